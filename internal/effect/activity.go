@@ -1,0 +1,53 @@
+package effect
+
+import (
+	"encoding/json"
+
+	"github.com/orchard/orchard/internal/policy"
+)
+
+// Request is the input of every activity, whose type is only a name for people. It gives a Result.
+type Request struct {
+	Effect
+	Run Run `json:"run"`
+}
+
+// Run tells an activity which run it serves. The workflow's ID is in the activity's info.
+type Run struct {
+	Program string `json:"program"` // its hash in the store
+	Store   string `json:"store"`   // the ID of the store that the run began with
+	Session string `json:"session"`
+	// Key is the effect's idempotency key: the same for each attempt, and unique.
+	Key string `json:"key"`
+	// Revealed names the variables that the program has revealed, which are no longer redacted.
+	Revealed []string `json:"revealed,omitempty"`
+}
+
+// PinActivity is the type of a run's first activity, which takes a PinRequest and gives a Pinned.
+const PinActivity = "orchard.pin"
+
+// PinRequest names a program by its hash, or else as the agent's current version.
+type PinRequest struct {
+	Agent   string `json:"agent"`
+	Program string `json:"program,omitempty"`
+}
+
+// Pinned is all that a run depends on, apart from the results of its effects.
+type Pinned struct {
+	// Error fails the run at once; for an unknown agent it says which exist.
+	Error *Failure `json:"error,omitempty"`
+
+	Program string          `json:"program"` // the hash of IR
+	IR      json.RawMessage `json:"ir"`
+	Store   string          `json:"store"`
+	// Models has an entry for each of each agent's Models.
+	Models [][]ModelInfo `json:"models"`
+	// Unreadable gives, for each of the program's env names that the worker
+	// could not read, the error that reading it throws.
+	Unreadable map[string]string `json:"unreadable,omitempty"`
+}
+
+// ModelInfo is what the worker knew of a model when the run began.
+type ModelInfo struct {
+	Price *policy.Price `json:"price"` // nil if unknown
+}

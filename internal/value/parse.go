@@ -1,0 +1,106 @@
+package value
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+)
+
+// ParseJSON reads JSON into plain values, keeping the order of keys. A number
+// with no point or exponent that fits 64 bits is an int.
+func ParseJSON(data []byte) (Value, error) {
+	v, err := parseJSON(data)
+	if err != nil {
+		return Null, err
+	}
+	return v, v.Check()
+}
+
+func parseJSON(data []byte) (Value, error) {
+	if !json.Valid(data) {
+		var discard json.RawMessage
+		return Null, Errorf("type", "not valid JSON: %v", json.Unmarshal(data, &discard))
+	}
+	r := jsonReader{data: data}
+	v := r.value()
+	return v, r.err
+}
+
+// jsonReader walks JSON that is known to be valid.
+type jsonReader struct {
+	data []byte
+	at   int
+	err  error
+}
+
+// peek skips white space and separators.
+func (r *jsonReader) peek() byte {
+	for {
+		if c := r.data[r.at]; c > ' ' && c != ',' && c != ':' {
+			return c
+		}
+		r.at++
+	}
+}
+
+func (r *jsonReader) value() Value {
+	switch r.peek() {
+	case '"':
+		return r.str()
+	case '[':
+		var items []Value
+		for r.at++; r.peek() != ']'; {
+			items = append(items, r.value())
+		}
+		r.at++
+		return List(items)
+	case '{':
+		object := Map()
+		for r.at++; r.peek() != '}'; {
+			key := r.str().Str()
+			object.put(key, r.value())
+		}
+		r.at++
+		return object
+	}
+	length := bytes.IndexAny(r.data[r.at:], ",]} \t\r\n")
+	if length < 0 {
+		length = len(r.data) - r.at
+	}
+	word := string(r.data[r.at : r.at+length])
+	r.at += length
+	switch word {
+	case "null":
+		return Null
+	case "true", "false":
+		return Bool(word == "true")
+	}
+	if n, err := strconv.ParseInt(word, 10, 64); err == nil {
+		return Int(n)
+	}
+	f, err := strconv.ParseFloat(word, 64)
+	if err != nil {
+		r.err = Errorf("type", "the number %s is too large", Clip(word, 40))
+		return Null
+	}
+	return Float(f)
+}
+
+func (r *jsonReader) str() Value {
+	start, escaped := r.at, false
+	for r.at++; r.data[r.at] != '"'; r.at++ {
+		if r.data[r.at] == '\\' {
+			escaped = true
+			r.at++
+		}
+	}
+	r.at++
+	if !escaped {
+		return Str(string(r.data[start+1 : r.at-1]))
+	}
+	var s string
+	if err := json.Unmarshal(r.data[start:r.at], &s); err != nil {
+		r.err = err
+	}
+	return Str(s)
+}
