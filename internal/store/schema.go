@@ -1,0 +1,70 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+)
+
+// migrations[n] takes the schema from version n to n+1. Released ones never change.
+// Times are Unix milliseconds.
+var migrations = [][]string{{
+	`CREATE TABLE meta (version BIGINT NOT NULL, id TEXT NOT NULL)`,
+
+	`CREATE TABLE blobs (hash TEXT PRIMARY KEY, parent TEXT NOT NULL, data BYTES NOT NULL)`,
+	`CREATE TABLE blob_uses (hash TEXT NOT NULL REFERENCES blobs, run BYTES NOT NULL, written BIGINT NOT NULL,
+		PRIMARY KEY (hash, run))`,
+
+	`CREATE TABLE agents (name BYTES PRIMARY KEY, version BIGINT NOT NULL)`,
+	`CREATE TABLE deployments (agent BYTES NOT NULL REFERENCES agents, version BIGINT NOT NULL,
+		program TEXT NOT NULL REFERENCES blobs, deployed BIGINT NOT NULL, PRIMARY KEY (agent, version))`,
+
+	`CREATE TABLE scopes (id TEXT PRIMARY KEY, memory BYTES NOT NULL, session BYTES NOT NULL, written BIGINT NOT NULL)`,
+	`CREATE TABLE facts (scope TEXT NOT NULL REFERENCES scopes, name_hash TEXT NOT NULL, name BYTES NOT NULL,
+		data BYTES NOT NULL, PRIMARY KEY (scope, name_hash))`,
+	`CREATE TABLE state (scope TEXT NOT NULL REFERENCES scopes, name_hash TEXT NOT NULL, name BYTES NOT NULL,
+		data BYTES NOT NULL, PRIMARY KEY (scope, name_hash))`,
+	`CREATE TABLE messages (id SERIAL_KEY, scope TEXT NOT NULL REFERENCES scopes, role TEXT NOT NULL, data BYTES NOT NULL)`,
+	`CREATE INDEX messages_by_scope ON messages (scope, id)`,
+	`CREATE TABLE locks (scope TEXT PRIMARY KEY, workflow BYTES NOT NULL, first_run BYTES NOT NULL)`,
+	`CREATE INDEX locks_by_owner ON locks (first_run)`,
+	`CREATE TABLE commits (id BYTES PRIMARY KEY, run BYTES NOT NULL, written BIGINT NOT NULL)`,
+}}
+
+// migrate brings the schema up to date in one transaction, and reads the store's ID.
+func (s *Store) migrate(ctx context.Context) error {
+	version, err := s.readMeta(ctx)
+	switch {
+	case err != nil:
+		return s.dialect.explain(err)
+	case version > len(migrations):
+		return s.dialect.explain(fmt.Errorf("it has schema version %d, but this orch reads up to version %d: upgrade orch", version, len(migrations)))
+	case version == len(migrations):
+		return nil
+	case version == 0:
+		s.id = strings.ToLower(rand.Text())
+	}
+	if _, err := s.db.ExecContext(ctx, s.dialect.beforeMigrating); err != nil {
+		return s.dialect.explain(err)
+	}
+	return s.write(ctx, func(t *tx) error {
+		for _, migration := range migrations[version:] {
+			for _, statement := range migration {
+				t.exec(s.dialect.types.Replace(statement))
+			}
+		}
+		t.exec(`DELETE FROM meta`)
+		t.exec(`INSERT INTO meta (version, id) VALUES ($1, $2)`, len(migrations), s.id)
+		return nil
+	})
+}
+
+func (s *Store) readMeta(ctx context.Context) (version int, err error) {
+	var tables int
+	if err := s.db.QueryRowContext(ctx, s.dialect.hasMeta).Scan(&tables); err != nil || tables == 0 {
+		return 0, err
+	}
+	err = s.db.QueryRowContext(ctx, `SELECT version, id FROM meta`).Scan(&version, &s.id)
+	return version, err
+}

@@ -1,0 +1,179 @@
+// Package store keeps what outlives a workflow's history: programs,
+// deployments, large payloads, and each session's memory.
+//
+// Its SQL is common to SQLite and PostgreSQL, and a dialect holds the rest.
+// Text from users and models is stored as bytes and indexed by its hash, so
+// that neither its content nor its length matters.
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"strings"
+)
+
+// ErrNotFound is in the error for a blob, program or agent that the store lacks.
+var ErrNotFound = errors.New("not in the store")
+
+// ErrDamaged is in the error for content that has changed since it was stored.
+var ErrDamaged = errors.New("damaged in the store")
+
+// Store is safe for use by many goroutines, beside other processes.
+type Store struct {
+	db      *sql.DB
+	dialect dialect
+	id      string
+	writers chan struct{} // a slot for each write transaction that this process may have open
+}
+
+// dialect is what differs between databases.
+type dialect struct {
+	// types replaces BYTES and SERIAL_KEY in the migrations.
+	types *strings.Replacer
+	// hasMeta is a query that counts the tables named meta.
+	hasMeta string
+	// beforeMigrating runs once the schema is known not to be newer than ours.
+	beforeMigrating string
+	writers         int
+	// explain says which store failed, and why in a user's terms.
+	explain func(error) error
+}
+
+// Open opens the store at url or, if that is empty, the SQLite store in the
+// folder home. It creates or upgrades the schema.
+func Open(ctx context.Context, url, home string) (*Store, error) {
+	if url != "" {
+		// The URL may hold a password, so it is not repeated.
+		return nil, errors.New("this orch has no store for the URL in ORCH_STORE: leave it empty to use SQLite in ORCH_HOME")
+	}
+	return openSQLite(ctx, home)
+}
+
+// start takes over db. The caller keeps other processes from doing so at the same time.
+func start(ctx context.Context, db *sql.DB, d dialect) (*Store, error) {
+	s := &Store{db: db, dialect: d, writers: make(chan struct{}, d.writers)}
+	if err := s.migrate(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return s, nil
+}
+
+// ID tells this store from every other.
+func (s *Store) ID() string { return s.id }
+
+// Expect fails unless this is the store with the given ID.
+func (s *Store) Expect(id string) error {
+	if id == s.id {
+		return nil
+	}
+	return errors.New("wrong store: this run began with store " + id + ", but this process has store " + s.id +
+		"; give it the ORCH_STORE or ORCH_HOME that the run began with")
+}
+
+// Close releases the store's connections.
+func (s *Store) Close() error { return s.db.Close() }
+
+// tx is a write transaction that skips every statement after the first to fail.
+type tx struct {
+	ctx context.Context
+	sql *sql.Tx
+	err error
+}
+
+// exec runs a statement, and reports whether it changed a row.
+func (t *tx) exec(statement string, args ...any) bool {
+	if t.err != nil {
+		return false
+	}
+	var result sql.Result
+	if result, t.err = t.sql.ExecContext(t.ctx, statement, args...); t.err != nil {
+		return false
+	}
+	var changed int64
+	changed, t.err = result.RowsAffected()
+	return changed > 0
+}
+
+// scan reads a query's first row, and reports whether there was one.
+func (t *tx) scan(into []any, query string, args ...any) bool {
+	if t.err != nil {
+		return false
+	}
+	err := t.sql.QueryRowContext(t.ctx, query, args...).Scan(into...)
+	if !errors.Is(err, sql.ErrNoRows) {
+		t.err = err
+	}
+	return err == nil
+}
+
+// write commits what change does, unless it returns an error or a statement fails.
+func (s *Store) write(ctx context.Context, change func(*tx) error) error {
+	select {
+	case s.writers <- struct{}{}:
+		defer func() { <-s.writers }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	begun, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return s.dialect.explain(err)
+	}
+	defer func() { _ = begun.Rollback() }()
+	t := &tx{ctx: ctx, sql: begun}
+	refusal := change(t)
+	if t.err != nil {
+		return s.dialect.explain(t.err)
+	}
+	if refusal != nil {
+		return refusal
+	}
+	if err := begun.Commit(); err != nil {
+		return s.dialect.explain(err)
+	}
+	return nil
+}
+
+// collect reads each row of a query into the fields of a T.
+func collect[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := s.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, s.dialect.explain(err)
+	}
+	defer func() { _ = rows.Close() }()
+	var all []T
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return nil, s.dialect.explain(err)
+		}
+		all = append(all, row)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, s.dialect.explain(err)
+	}
+	return all, nil
+}
+
+// column is the fields of a row that has just one.
+func column[T any](v *T) []any { return []any{v} }
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+func isDigest(text string) bool {
+	sum, err := hex.DecodeString(text)
+	return err == nil && len(sum) == sha256.Size
+}
+
+// notNull keeps empty data from being stored as NULL.
+func notNull(data []byte) []byte {
+	if data == nil {
+		return []byte{}
+	}
+	return data
+}
