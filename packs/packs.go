@@ -1,0 +1,27 @@
+// Package packs gives the packs that are built into orch.
+package packs
+
+import (
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/packs/internal/clock"
+	"github.com/orchard/orchard/packs/internal/memory"
+	"github.com/orchard/orchard/packs/skill"
+)
+
+// All gives the built-in packs, in a slice that the caller may add to.
+func All() []skill.Pack {
+	return []skill.Pack{
+		clock.Pack(),
+		memory.Pack(),
+	}
+}
+
+// Catalog describes the built-in packs to the compiler.
+func Catalog() []ir.Pack {
+	builtIn, err := registry.New(All()...)
+	if err != nil {
+		panic(err) // our own bug: nothing of the user's is in these packs
+	}
+	return builtIn.Catalog()
+}
