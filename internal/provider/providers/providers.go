@@ -1,0 +1,18 @@
+// Package providers picks the implementation of a model provider.
+package providers
+
+import (
+	"fmt"
+
+	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/provider/mock"
+)
+
+// New makes the provider that cfg names. It makes no request and is cheap
+// enough to call for each one. An error is a mistake in cfg, which no retry mends.
+func New(cfg provider.Config) (provider.Provider, error) {
+	if cfg.Provider == "mock" {
+		return mock.New(cfg)
+	}
+	return nil, fmt.Errorf("the provider %q is not supported", cfg.Provider)
+}
