@@ -1,0 +1,68 @@
+package secret
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/joho/godotenv"
+)
+
+const (
+	defaultDotenv = ".env.local"
+	maxDotenv     = 1 << 20
+)
+
+// readDotenv gives what the readable files set, and an error for the others.
+func readDotenv(dir string, files []string) (map[string]string, error) {
+	optional := len(files) == 0
+	if optional {
+		files = []string{defaultDotenv}
+	}
+	all := map[string]string{}
+	var failures []error
+	for _, file := range files {
+		path := filepath.FromSlash(file)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		variables, err := readVariables(path)
+		if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
+			failures = append(failures, fmt.Errorf("the env file %s cannot be read: %w", file, err))
+		}
+		for name, text := range variables {
+			if _, set := all[name]; !set {
+				all[name] = text
+			}
+		}
+	}
+	return all, errors.Join(failures...)
+}
+
+func readVariables(path string) (map[string]string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, maxDotenv+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) > maxDotenv:
+		return nil, errors.New("it is larger than 1 MiB")
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+		return nil, errors.New("it is UTF-16; save it as UTF-8")
+	}
+	// Without a last line break, the parser takes a stray word for the value of an empty name.
+	variables, err := godotenv.UnmarshalBytes(append(bytes.TrimPrefix(data, []byte("\uFEFF")), '\n'))
+	if err != nil {
+		// The parser's own message quotes the file, secrets included.
+		return nil, errors.New("a line is not NAME=value, or a quote is not closed")
+	}
+	return variables, nil
+}

@@ -1,0 +1,167 @@
+package secret
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/orchard/orchard/internal/value"
+)
+
+// minLength is the fewest characters that are redacted; shorter values occur by chance.
+const minLength = 6
+
+// Redactor replaces the values of secrets by «NAME». Redacting twice changes nothing more.
+type Redactor struct {
+	rules []rule    // longest first
+	opens [256]bool // the bytes with which a rule's text begins
+}
+
+type rule struct{ text, placeholder string }
+
+// Redactor covers the program's variables and every provider's key, but for those revealed.
+func (e *Env) Redactor(revealed []string) *Redactor {
+	public := map[string]bool{}
+	for _, name := range revealed {
+		text, _ := e.find(name)
+		public[text] = true
+	}
+	r := new(Redactor)
+	for _, name := range slices.Concat(e.names, slices.Sorted(maps.Values(providerKeys))) {
+		text, _ := e.find(name)
+		if public[text] {
+			continue
+		}
+		// Headers and shells drop the space around a value.
+		if text = strings.TrimSpace(text); utf8.RuneCountInString(text) < minLength {
+			continue
+		}
+		placeholder := value.Placeholder(name)
+		for _, spelling := range append(spellings(text), placeholder) {
+			r.rules = append(r.rules, rule{spelling, placeholder})
+			r.opens[spelling[0]] = true
+		}
+	}
+	slices.SortStableFunc(r.rules, func(a, b rule) int { return len(b.text) - len(a.text) })
+	return r
+}
+
+// spellings gives the ways in which text is echoed from a URL, a command or a JSON body.
+func spellings(text string) []string {
+	query := url.QueryEscape(text)
+	percent := strings.ReplaceAll(query, "+", "%20")
+	inJSON, inWebJSON := escapeJSON(text, false), escapeJSON(text, true)
+	all := []string{
+		text, strings.ReplaceAll(text, "'", `'\''`),
+		query, percent, strings.ReplaceAll(percent, "%2F", "/"), (&url.URL{Path: text}).EscapedPath(),
+		inJSON, inWebJSON, strings.ReplaceAll(inJSON, "/", `\/`),
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// escapeJSON gives what stands between the quotes of a JSON string.
+func escapeJSON(text string, escapeHTML bool) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(escapeHTML)
+	_ = encoder.Encode(text) // a string always encodes
+	return out.String()[1 : out.Len()-len("\"\n")]
+}
+
+// Text redacts text.
+func (r *Redactor) Text(text string) string {
+	clean, _ := r.scan(text, false)
+	return clean
+}
+
+// scan redacts text. If more is to come, it holds back an end that may be the start of a secret.
+func (r *Redactor) scan(text string, more bool) (clean, held string) {
+	var out strings.Builder
+	copied, at := 0, 0
+scanning:
+	for at < len(text) {
+		if r.opens[text[at]] {
+			for _, rule := range r.rules {
+				rest := text[at:]
+				if strings.HasPrefix(rest, rule.text) {
+					out.WriteString(text[copied:at])
+					out.WriteString(rule.placeholder)
+					at += len(rule.text)
+					copied = at
+					continue scanning
+				}
+				if more && strings.HasPrefix(rule.text, rest) {
+					break scanning
+				}
+			}
+		}
+		at++
+	}
+	if copied == 0 {
+		return text[:at], text[at:]
+	}
+	out.WriteString(text[copied:at])
+	return out.String(), text[at:]
+}
+
+// JSON redacts the strings, keys and numbers of JSON however they are escaped, and changes nothing else.
+func (r *Redactor) JSON(data json.RawMessage) json.RawMessage {
+	if len(r.rules) == 0 || len(data) == 0 {
+		return data
+	}
+	if !json.Valid(data) {
+		return json.RawMessage(r.Text(string(data)))
+	}
+	out := make([]byte, 0, len(data))
+	for len(data) > 0 {
+		token, text := nextToken(data)
+		data = data[len(token):]
+		if clean := r.Text(text); clean != text {
+			token = []byte(`"` + escapeJSON(clean, false) + `"`)
+		}
+		out = append(out, token...)
+	}
+	return out
+}
+
+// nextToken takes from valid JSON a string or a number with its text, or else one byte.
+func nextToken(data []byte) (token []byte, text string) {
+	switch first := data[0]; {
+	case first == '"':
+		end := 1
+		for ; data[end] != '"'; end++ {
+			if data[end] == '\\' {
+				end++
+			}
+		}
+		_ = json.Unmarshal(data[:end+1], &text) // it is known to be a string
+		return data[:end+1], text
+	case first == '-' || '0' <= first && first <= '9':
+		token = data[:len(data)-len(bytes.TrimLeft(data, "+-.eE0123456789"))]
+		return token, string(token)
+	}
+	return data[:1], ""
+}
+
+// Stream redacts text that arrives in pieces, which may split a secret.
+type Stream struct {
+	redactor *Redactor
+	held     string
+}
+
+// Stream starts a stream.
+func (r *Redactor) Stream() *Stream { return &Stream{redactor: r} }
+
+// Next takes a piece, and gives the text that is now safe to show.
+func (s *Stream) Next(piece string) (clean string) {
+	clean, s.held = s.redactor.scan(s.held+piece, true)
+	return clean
+}
+
+// Rest gives what was held back, once the text is complete.
+func (s *Stream) Rest() string { return s.redactor.Text(s.held) }

@@ -1,0 +1,142 @@
+package secret
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/value"
+)
+
+func folder(t *testing.T, files map[string]string) Source {
+	t.Helper()
+	dir := t.TempDir()
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return Source{Workdir: dir, Dotenv: true}
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("error = %v, want one with %q", err, part)
+		}
+	}
+}
+
+func clearKeys(t *testing.T) {
+	for _, name := range providerKeys {
+		t.Setenv(name, "")
+	}
+}
+
+func TestLookup(t *testing.T) {
+	t.Setenv("T_BOTH", "process")
+	from := folder(t, map[string]string{".env.local": "\uFEFFT_FIRST=ключ\r\n# note\r\nexport T_BOTH=file\r\nT_QUOTED=\"a b\""})
+	env := Load(&ir.Program{}, from)
+	for name, want := range map[string]string{"T_FIRST": "ключ", "T_BOTH": "process", "T_QUOTED": "a b"} {
+		if got, err := env.Lookup(name); got != want || err != nil {
+			t.Errorf("%s = %q, %v; want %q", name, got, err, want)
+		}
+	}
+	if _, set := os.LookupEnv("T_FIRST"); set {
+		t.Error("the process's environment was changed")
+	}
+
+	from.Dotenv = false
+	_, err := Load(&ir.Program{}, from).Lookup("T_FIRST")
+	wantError(t, err, "T_FIRST is not set")
+	from.Allow = func(string) bool { return false }
+	_, err = Load(&ir.Program{}, from).Lookup("T_BOTH")
+	wantError(t, err, "--allow-env T_BOTH")
+}
+
+func TestUnreadableFiles(t *testing.T) {
+	from := folder(t, map[string]string{
+		"quote": "A=\"hunter2", "stray": "A=hunter2\nword", "wide": "\xff\xfeA\x00", "huge": strings.Repeat("#", maxDotenv+1),
+	})
+	if err := Preflight(&ir.Program{}, from); err != nil {
+		t.Errorf("without the default file: %v", err)
+	}
+	for file, want := range map[string]string{"gone": "gone", "quote": "quote is not closed", "stray": "NAME=value", "wide": "UTF-16", "huge": "1 MiB"} {
+		err := Preflight(&ir.Program{EnvFiles: []string{file}}, from)
+		wantError(t, err, file, want)
+		if err != nil && strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("the error quotes a secret: %v", err)
+		}
+	}
+}
+
+func TestKeys(t *testing.T) {
+	clearKeys(t)
+	preflight := func(from Source, models ...ir.Model) error {
+		return Preflight(&ir.Program{Agents: []ir.Agent{{Name: "Idle", Models: []ir.Model{{Provider: "groq"}}}, {Name: "Desk", UsesModel: true, Models: models}}}, from)
+	}
+	openai := ir.Model{Provider: "openai"}
+	wantError(t, preflight(Source{}, openai, ir.Model{Provider: "anthropic"}), "Desk", "OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+	wantError(t, preflight(Source{}, ir.Model{Provider: "openai", BaseURL: value.Str("http://127.0.0.1:1/v1")}), "accepts any value")
+	wantError(t, preflight(Source{}, ir.Model{Provider: "openai", APIKey: value.Env("T_UNSET")}), "T_UNSET is not set")
+	if err := preflight(Source{}, openai, ir.Model{Provider: "ollama"}); err != nil {
+		t.Errorf("with a fallback that needs no key: %v", err)
+	}
+
+	t.Setenv("OPENAI_API_KEY", "sk-open\n")
+	closed := Load(&ir.Program{}, Source{Allow: func(string) bool { return false }})
+	if key, err := closed.APIKey(openai); key != "sk-open" || err != nil {
+		t.Errorf("under a ceiling the key is %q, %v", key, err)
+	}
+	_, err := closed.APIKey(ir.Model{Provider: "openai", APIKey: value.Env("HOME")})
+	wantError(t, err, "--allow-env HOME")
+	_, err = closed.Lookup("OPENAI_API_KEY")
+	wantError(t, err, "--allow-env")
+}
+
+func redactor(t *testing.T, revealed ...string) *Redactor {
+	clearKeys(t)
+	p := new(ir.Program)
+	for name, text := range map[string]string{
+		"T_ODD": `p@ss "é"/<w>`, "T_PIN": "123456", "T_LONGER": "1234567890", "T_SHORT": "héllo", "T_SELF": "T_SELF",
+	} {
+		t.Setenv(name, text)
+		p.Env = append(p.Env, name)
+	}
+	t.Setenv("GROQ_API_KEY", "gsk-secret")
+	return Load(p, Source{}).Redactor(revealed)
+}
+
+func TestRedactText(t *testing.T) {
+	r := redactor(t)
+	for text, want := range map[string]string{
+		`a p@ss "é"/<w> b`:                      "a «T_ODD» b",
+		"?k=p%40ss%20%22%C3%A9%22%2F%3Cw%3E&":   "?k=«T_ODD»&",
+		`{"k":"p@ss \"é\"/\u003cw\u003e"}`:      `{"k":"«T_ODD»"}`,
+		"1234567890 1234567 12345 123456123456": "«T_LONGER» «T_PIN»7 12345 «T_PIN»«T_PIN»",
+		"héllo gsk-secret T_SELF 123456":        "héllo «GROQ_API_KEY» «T_SELF» «T_PIN»",
+	} {
+		if got := r.Text(text); got != want || r.Text(got) != want {
+			t.Errorf("Text(%q) = %q, then %q; want %q", text, got, r.Text(got), want)
+		}
+		for split := range len(text) {
+			s := r.Stream()
+			if got := s.Next(text[:split]) + s.Next(text[split:]) + s.Rest(); got != want {
+				t.Errorf("%q split at %d streams as %q", text, split, got)
+			}
+		}
+	}
+	if got := redactor(t, "T_PIN").Text("123456 gsk-secret"); got != "123456 «GROQ_API_KEY»" {
+		t.Errorf("after a reveal: %q", got)
+	}
+}
+
+func TestRedactJSON(t *testing.T) {
+	got := redactor(t).JSON([]byte(`{"z": [123456, 1.50e+3, true], "gsk-secret": "\u0067sk-secret\\", "a": "\u00e9\""}`))
+	if want := `{"z": ["«T_PIN»", 1.50e+3, true], "«GROQ_API_KEY»": "«GROQ_API_KEY»\\", "a": "\u00e9\""}`; string(got) != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
