@@ -6,13 +6,17 @@ import (
 
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/provider/mock"
+	"github.com/orchard/orchard/internal/provider/openai"
 )
 
 // New makes the provider that cfg names. It makes no request and is cheap
 // enough to call for each one. An error is a mistake in cfg, which no retry mends.
 func New(cfg provider.Config) (provider.Provider, error) {
-	if cfg.Provider == "mock" {
+	switch {
+	case cfg.Provider == "mock":
 		return mock.New(cfg)
+	case openai.Serves(cfg.Provider):
+		return openai.New(cfg)
 	}
 	return nil, fmt.Errorf("the provider %q is not supported", cfg.Provider)
 }

@@ -1,0 +1,187 @@
+package openai
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/transport"
+)
+
+const (
+	maxReplyBytes = 16 << 20
+	maxCalls      = 4096
+)
+
+// assembly builds a reply from chunks.
+type assembly struct {
+	onText func(string)
+
+	text, refusal, reasoning strings.Builder
+	details                  details
+	extra                    json.RawMessage
+	calls                    partialCalls
+	finish                   string
+	tokens                   policy.Tokens
+	began                    bool // a choice has come
+	written                  int  // bytes that the model wrote
+	opaqueBytes              int
+}
+
+func (a *assembly) add(raw []byte) error {
+	var c chunk
+	err := json.Unmarshal(raw, &c)
+	if isError(c.Error) || c.Object == "error" || bytes.HasPrefix(raw, []byte("[")) {
+		return &transport.Rejection{Body: raw}
+	}
+	if err != nil {
+		return fmt.Errorf("a malformed event: %w", err)
+	}
+	if isError(c.Groq.Error) {
+		return &transport.Rejection{Body: c.Groq.Error}
+	}
+	a.addUsage(c.Groq.Usage)
+	if len(c.Choices) > 0 {
+		if err := a.addChoice(c.Choices[0]); err != nil {
+			return err
+		}
+	}
+	a.addUsage(c.Usage)
+	return nil
+}
+
+func isError(raw json.RawMessage) bool {
+	return present(raw) && !slices.Contains([]string{`""`, "{}", "false"}, string(raw))
+}
+
+// addUsage keeps the latest report, since those that send several send running totals.
+func (a *assembly) addUsage(u usage) {
+	reported := u.tokens()
+	output := cmp.Or(reported.Output, a.tokens.Output)
+	if reported.Prompt() > 0 {
+		a.tokens = reported
+	}
+	a.tokens.Output = output
+}
+
+func (a *assembly) addChoice(c choice) error {
+	if isError(c.Error) {
+		return &transport.Rejection{Body: c.Error}
+	}
+	a.addUsage(c.Usage)
+	whole := c.Delta == nil && c.Message != nil
+	if whole && a.written == 0 {
+		a.addDelta(*c.Message, true)
+	} else if c.Delta != nil {
+		a.addDelta(*c.Delta, false)
+	}
+	a.began, a.finish = true, cmp.Or(strings.ToLower(c.Finish), a.finish)
+	if whole {
+		a.finish = cmp.Or(a.finish, "stop")
+	}
+	if a.written+a.opaqueBytes > maxReplyBytes || len(a.calls) > maxCalls {
+		return fmt.Errorf("%w: the limits are %d MiB and %d tool calls", transport.ErrTooLarge, maxReplyBytes>>20, maxCalls)
+	}
+	return nil
+}
+
+func (a *assembly) addDelta(d delta, whole bool) {
+	a.text.WriteString(string(d.Content))
+	a.refusal.WriteString(d.Refusal)
+	a.reasoning.WriteString(d.Reasoning)
+	a.written += len(d.Content) + len(d.Refusal) + max(len(d.Reasoning), len(d.Thought))
+	for _, block := range d.ReasoningDetails {
+		a.details.add(block)
+		a.opaqueBytes += len(block)
+	}
+	if present(d.Extra) {
+		a.extra = d.Extra
+	}
+	for _, call := range d.ToolCalls {
+		if len(a.calls) > maxCalls {
+			break
+		}
+		a.calls.add(call, whole)
+		a.written += len(call.Function.Name) + len(call.Function.Arguments)
+		a.opaqueBytes += len(call.ID) + len(call.Extra)
+	}
+	if a.onText != nil && d.Content != "" {
+		a.onText(string(d.Content))
+	}
+}
+
+// check tells whether a stream that has ended holds a reply.
+func (a *assembly) check() error {
+	calls := a.calls.real()
+	halfWritten := func(c *partialCall) bool { return len(c.args) > 0 && !json.Valid(c.args) }
+	switch {
+	case !a.began || (a.finish == "" && a.written == 0):
+		return errors.New("the stream was empty")
+	case strings.Contains(a.finish, "error") || strings.Contains(a.finish, "malformed") ||
+		a.finish == "insufficient_system_resource" || a.finish == "abort":
+		return fmt.Errorf("the model stopped with %q", a.finish)
+	case a.finish == "" && slices.ContainsFunc(calls, halfWritten):
+		return errors.New("the stream ended inside a tool call")
+	case a.finish == "tool_calls" && len(calls) == 0 && a.text.Len() == 0:
+		return errors.New("the model stopped for a tool call, and sent none")
+	}
+	return nil
+}
+
+func (a *assembly) reply(req provider.Request, wrapped bool, requestBytes int, maker string) provider.Reply {
+	answer := effect.ModelReply{Text: a.text.String()}
+	answer.Tokens, answer.Estimated = a.bill(requestBytes, req.MaxTokens)
+	// The calls of an incomplete reply are dropped: their arguments may be a mere beginning.
+	var calls partialCalls
+	switch {
+	case a.refusal.Len() > 0 || a.finish == "content_filter" || a.finish == "refusal":
+		answer.Finish, answer.Text = effect.Refused, cmp.Or(a.refusal.String(), answer.Text)
+	case a.finish == "length" || a.finish == "model_length" || a.finish == "max_tokens":
+		answer.Finish = effect.CutOff
+	default:
+		calls = a.calls.real()
+		if wrapped {
+			answer.Text = schema.Unwrap(answer.Text)
+		}
+	}
+	for _, call := range calls {
+		answer.Calls = append(answer.Calls, effect.Call{ID: call.id, Name: call.name, Args: string(call.args)})
+	}
+	req.Tidy(answer.Calls)
+
+	kept := opaque{extras{ReasoningDetails: a.details.blocks(), Extra: a.extra}, map[string]json.RawMessage{}}
+	for i, call := range calls {
+		kept.Reasoning = a.reasoning.String() // wanted back only beside calls
+		if call.extra != nil {
+			kept.CallExtras[answer.Calls[i].ID] = call.extra
+		}
+	}
+	data, _ := json.Marshal(kept) // its raw parts were decoded from JSON
+	if len(calls) == 0 && string(data) == "{}" {
+		return provider.NewReply(answer, provider.Opaque{})
+	}
+	return provider.NewReply(answer, provider.Opaque{Maker: maker, Data: string(data)})
+}
+
+// bill gives the reported usage, with an estimate for whichever side is missing.
+func (a *assembly) bill(requestBytes, maxTokens int) (tokens policy.Tokens, estimated bool) {
+	tokens = a.tokens
+	if tokens.Prompt() == 0 {
+		tokens.Input, estimated = provider.EstimateTokens(requestBytes), true
+	}
+	if tokens.Output == 0 && (estimated || a.written > 0) {
+		tokens.Output, estimated = provider.EstimateTokens(a.written), true
+		if maxTokens > 0 {
+			tokens.Output = min(tokens.Output, int64(maxTokens))
+		}
+	}
+	return tokens, estimated
+}

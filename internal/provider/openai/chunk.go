@@ -1,0 +1,112 @@
+package openai
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/orchard/orchard/internal/policy"
+)
+
+// chunk is one event of a stream, or a whole completion. The SDK's types refuse
+// several shapes that servers send.
+type chunk struct {
+	Object  string          `json:"object"`
+	Error   json.RawMessage `json:"error"`
+	Choices []choice        `json:"choices"`
+	Usage   usage           `json:"usage"`
+	Groq    struct {
+		Usage usage           `json:"usage"`
+		Error json.RawMessage `json:"error"`
+	} `json:"x_groq"`
+}
+
+type choice struct {
+	Delta   *delta          `json:"delta"`
+	Message *delta          `json:"message"`
+	Finish  string          `json:"finish_reason"`
+	Error   json.RawMessage `json:"error"`
+	Usage   usage           `json:"usage"`
+}
+
+type delta struct {
+	Content   content     `json:"content"`
+	Refusal   string      `json:"refusal"`
+	Thought   content     `json:"reasoning"` // billed, and not wanted back
+	ToolCalls []callDelta `json:"tool_calls"`
+	extras
+}
+
+// content is a string, or a list of parts of which only the text is for the user.
+type content string
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	if data[0] != '[' {
+		return nil
+	}
+	var parts []struct{ Type, Text string }
+	if err := json.Unmarshal(data, &parts); err != nil {
+		return err
+	}
+	var text strings.Builder
+	for _, part := range parts {
+		if part.Type == "text" || part.Type == "output_text" {
+			text.WriteString(part.Text)
+		}
+	}
+	*c = content(text.String())
+	return nil
+}
+
+// lenient is a string, or the JSON of whatever a server sent in its place.
+type lenient string
+
+func (l *lenient) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(l))
+	}
+	if present(data) {
+		*l = lenient(data)
+	}
+	return nil
+}
+
+func present(raw json.RawMessage) bool {
+	return len(raw) > 0 && string(raw) != "null"
+}
+
+// count is a number of tokens. A malformed one counts as not reported.
+type count int64
+
+func (c *count) UnmarshalJSON(data []byte) error {
+	const absurd = 1e12
+	var n float64
+	if json.Unmarshal(data, &n) == nil && n > 0 && n < absurd {
+		*c = count(n)
+	}
+	return nil
+}
+
+type usage struct {
+	Prompt     count `json:"prompt_tokens"`
+	Completion count `json:"completion_tokens"`
+	Total      count `json:"total_tokens"`
+	Cached     count `json:"cached_tokens"`           // Moonshot, Together
+	CacheHit   count `json:"prompt_cache_hit_tokens"` // DeepSeek
+	Details    struct {
+		Cached     count `json:"cached_tokens"`
+		CacheWrite count `json:"cache_write_tokens"`
+	} `json:"prompt_tokens_details"`
+}
+
+func (u usage) tokens() policy.Tokens {
+	cached := min(max(u.Details.Cached, u.Cached, u.CacheHit), u.Prompt)
+	written := min(u.Details.CacheWrite, u.Prompt-cached)
+	output := u.Completion
+	if u.Prompt > 0 {
+		output = max(output, u.Total-u.Prompt) // xAI and Gemini count reasoning only in the total
+	}
+	return policy.Tokens{Input: int64(u.Prompt - cached - written), Cached: int64(cached), CacheWrite: int64(written), Output: int64(output)}
+}

@@ -1,0 +1,147 @@
+package openai
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	sdk "github.com/sashabaranov/go-openai"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/provider/schema"
+)
+
+var reasoningModel = regexp.MustCompile(`^(o[1-9]|gpt-([5-9]|[12][0-9]))($|[.-])`)
+
+// chat is the SDK's request, with the fields in which it loses information replaced.
+type chat struct {
+	sdk.ChatCompletionRequest
+	Messages    []message `json:"messages"`
+	Temperature *float64  `json:"temperature,omitempty"`
+
+	wrapped bool // the schema's root was put inside an object
+}
+
+type message struct {
+	Role       string     `json:"role"`
+	Content    string     `json:"content"`
+	ToolCalls  []toolCall `json:"tool_calls,omitempty"`
+	ToolCallID string     `json:"tool_call_id,omitempty"`
+	extras
+}
+
+type toolCall struct {
+	ID       string           `json:"id"`
+	Type     sdk.ToolType     `json:"type"`
+	Function sdk.FunctionCall `json:"function"`
+	Extra    json.RawMessage  `json:"extra_content,omitempty"`
+}
+
+// extras are the fields that providers want back on their own messages.
+type extras struct {
+	Reasoning        string            `json:"reasoning_content,omitempty"` // DeepSeek, Moonshot
+	ReasoningDetails []json.RawMessage `json:"reasoning_details,omitempty"` // OpenRouter
+	Extra            json.RawMessage   `json:"extra_content,omitempty"`     // Gemini
+}
+
+// opaque is this package's provider.Opaque data.
+type opaque struct {
+	extras
+	CallExtras map[string]json.RawMessage `json:"calls,omitempty"` // by call ID
+}
+
+func (m *model) newChat(req provider.Request) chat {
+	has := func(quirk string) bool { return slices.Contains(req.Quirks, quirk) }
+	var c chat
+	c.Model, c.Stream = m.config.Name, !has(noStream)
+	if c.Stream && !has(noStreamOptions) {
+		c.StreamOptions = &sdk.StreamOptions{IncludeUsage: true}
+	}
+	if !has(noTemperature) {
+		c.Temperature = req.Temperature
+	}
+	if m.takesCompletionTokens() != has(otherTokenLimit) {
+		c.MaxCompletionTokens = req.MaxTokens
+	} else {
+		c.MaxTokens = req.MaxTokens
+	}
+	for _, tool := range req.Tools {
+		c.Tools = append(c.Tools, sdk.Tool{Type: sdk.ToolTypeFunction, Function: &sdk.FunctionDefinition{
+			Name: provider.SafeName(tool.Name), Description: tool.Description, Parameters: parameters(tool.Schema),
+		}})
+	}
+	if len(c.Tools) > 0 && has(noReasoning) {
+		c.ReasoningEffort = sdk.ReasoningEffortNone
+	}
+	system := req.System
+	if len(req.Schema) > 0 && has(schemaInPrompt) {
+		system = strings.TrimSpace(system + "\n\nAnswer with JSON only, fitting this JSON Schema:\n" + string(req.Schema))
+	} else if len(req.Schema) > 0 {
+		format := schema.Fit(req.Schema)
+		c.wrapped = format.Wrapped
+		c.ResponseFormat = &sdk.ChatCompletionResponseFormat{
+			Type: sdk.ChatCompletionResponseFormatTypeJSONSchema,
+			JSONSchema: &sdk.ChatCompletionResponseFormatJSONSchema{
+				Name: provider.SafeName(cmp.Or(req.SchemaName, "reply")), Schema: format.Schema, Strict: format.Strict,
+			},
+		}
+	}
+	c.Messages = messages(system, req.Messages, m.config.Maker())
+	return c
+}
+
+// takesCompletionTokens picks the name of the token limit. An unknown server gets
+// the old name, because many ignore the new one, and would then have no limit.
+func (m *model) takesCompletionTokens() bool {
+	host := m.endpoint.URL.Hostname()
+	return host == "api.openai.com" || host == "api.groq.com" ||
+		(m.config.Provider == "openai" && reasoningModel.MatchString(m.config.Name))
+}
+
+// parameters spells out what OpenAI requires even of a tool without any.
+func parameters(raw json.RawMessage) json.RawMessage {
+	s, _ := schema.Parse(raw)
+	if s.Get("type") == nil {
+		s.Set("type", schema.Quote("object"))
+	}
+	if s.Get("properties") == nil {
+		s.Set("properties", json.RawMessage("{}"))
+	}
+	return s.JSON()
+}
+
+func messages(system string, conversation []provider.Message, maker string) []message {
+	out := make([]message, 0, len(conversation)+1)
+	if system != "" {
+		out = append(out, message{Role: sdk.ChatMessageRoleSystem, Content: system})
+	}
+	ownCalls := false
+	callID := func(id string) string {
+		if ownCalls {
+			return id
+		}
+		return provider.SafeID(id)
+	}
+	for _, m := range provider.Paired(conversation) {
+		next := message{Role: string(m.Role), Content: m.Text}
+		switch m.Role {
+		case effect.Tool:
+			next.ToolCallID = callID(m.CallID)
+		case effect.Assistant:
+			var kept opaque
+			ownCalls = json.Unmarshal([]byte(m.Opaque.For(maker)), &kept) == nil
+			next.extras = kept.extras
+			for _, call := range m.Calls {
+				next.ToolCalls = append(next.ToolCalls, toolCall{
+					ID: callID(call.ID), Type: sdk.ToolTypeFunction, Extra: kept.CallExtras[call.ID],
+					Function: sdk.FunctionCall{Name: provider.SafeName(call.Name), Arguments: provider.SafeArgs(call.Args)},
+				})
+			}
+		}
+		out = append(out, next)
+	}
+	return out
+}
