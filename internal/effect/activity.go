@@ -23,6 +23,10 @@ type Run struct {
 	Revealed []string `json:"revealed,omitempty"`
 }
 
+// NotStarted is the type of an activity's application error when the worker has the wrong
+// store or cannot reach it. Nothing was done, so even a never-again effect may be tried again.
+const NotStarted = "not_started"
+
 // PinActivity is the type of a run's first activity, which takes a PinRequest and gives a Pinned.
 const PinActivity = "orchard.pin"
 

@@ -1,0 +1,199 @@
+// Package activities does a run's I/O: model calls, tools, memory and secrets.
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/lru"
+	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/internal/secret"
+	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/transcript"
+	"github.com/orchard/orchard/internal/value"
+)
+
+// Config is what a worker gives its activities. Store and Registry are required.
+type Config struct {
+	Store    *store.Store
+	Registry *registry.Registry
+	Home     string // the data folder
+	Workdir  string // the folder of a program's main file on this worker
+	Dotenv   bool   // read programs' dotenv files
+	// AllowEnv reports whether programs may read a variable; nil allows all.
+	AllowEnv func(name string) bool
+	// IsOpen reports whether a run, or one that continues it, is open. Without
+	// it, the lock of a run that ended without releasing it is never taken over.
+	IsOpen func(ctx context.Context, workflowID, firstRunID string) (bool, error)
+	// OnText, if set, gets a model's text as it arrives, redacted. It must return quickly.
+	OnText func(run string, step int, delta string)
+}
+
+const (
+	heartbeatEvery = time.Second
+	maxErrorText   = 16 << 10
+
+	programCacheBytes    = 32 << 20 // of encoded IR
+	transcriptCacheBytes = 128 << 20
+)
+
+// Register adds the activity that pins a program, and the dynamic one that serves every effect.
+func Register(r worker.ActivityRegistry, cfg Config) {
+	a := newActivities(cfg)
+	r.RegisterActivityWithOptions(a.pin, activity.RegisterOptions{Name: effect.PinActivity})
+	r.RegisterDynamicActivity(a.serve, activity.DynamicRegisterOptions{})
+}
+
+type activities struct {
+	Config
+	programs    *lru.Cache[program]
+	transcripts *transcript.Archive
+}
+
+func newActivities(cfg Config) *activities {
+	return &activities{cfg, lru.New[program](programCacheBytes), transcript.New(cfg.Store, transcriptCacheBytes)}
+}
+
+// job is one effect, with what it needs of its run.
+type job struct {
+	*activities
+	effect.Request
+	workflowID string
+	agent      *ir.Agent
+	env        *secret.Env
+	redactor   *secret.Redactor
+}
+
+func (a *activities) serve(ctx context.Context, args converter.EncodedValues) (effect.Result, error) {
+	defer heartbeat(ctx)()
+	var req effect.Request
+	if err := args.Get(&req); err != nil {
+		return failed("runtime", fmt.Errorf("the activity's input is not an effect: %w", err)), nil
+	}
+	j, err := a.prepare(ctx, req)
+	if err != nil {
+		return notStarted(req, err)
+	}
+	result, err := j.perform(ctx)
+	switch {
+	case err == nil:
+		j.cleanFailure(&result)
+		return result, nil
+	case ctx.Err() != nil:
+		return effect.Result{}, ctx.Err()
+	}
+	// The error is not wrapped, since Temporal would record the text of its causes too.
+	return effect.Result{}, temporal.NewApplicationError(j.errorText(err.Error()), "")
+}
+
+func (a *activities) prepare(ctx context.Context, req effect.Request) (*job, error) {
+	if err := a.Store.Expect(req.Run.Store); err != nil {
+		return nil, err
+	}
+	p, err := a.program(ctx, req.Run.Program)
+	if err != nil {
+		return nil, err
+	}
+	if req.Agent < 0 || req.Agent >= len(p.Agents) {
+		return nil, permanent{fmt.Errorf("the program has no agent number %d", req.Agent)}
+	}
+	env := a.env(p)
+	return &job{a, req, workflowID(ctx), &p.Agents[req.Agent], env, env.Redactor(req.Run.Revealed)}, nil
+}
+
+func (a *activities) env(p program) *secret.Env {
+	return secret.Load(p.Program, secret.Source{Workdir: a.Workdir, Dotenv: a.Dotenv, Allow: a.AllowEnv})
+}
+
+func (j *job) perform(ctx context.Context) (effect.Result, error) {
+	switch {
+	case j.Model != nil:
+		return j.callModel(ctx), nil
+	case j.Tool != nil:
+		return j.callTool(ctx)
+	case j.Begin != nil:
+		return j.begin(ctx)
+	case j.Context != nil:
+		return j.recall(ctx)
+	case j.Commit != nil:
+		return j.commit(ctx)
+	case j.Secret != nil:
+		return j.useSecret(), nil
+	}
+	return failed("runtime", fmt.Errorf("this worker does not know the effect %q: upgrade orch", j.Name)), nil
+}
+
+// permanent marks an error that no retry mends.
+type permanent struct{ error }
+
+func isPermanent(err error) bool {
+	return errors.As(err, new(permanent)) || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDamaged)
+}
+
+// notStarted answers an effect that could not begin, and so has done and cost nothing.
+func notStarted(req effect.Request, err error) (effect.Result, error) {
+	switch {
+	case req.Model != nil:
+		return fault(err, !isPermanent(err)), nil
+	case isPermanent(err):
+		return failed("runtime", err), nil
+	}
+	return effect.Result{}, temporal.NewApplicationError(err.Error(), effect.NotStarted)
+}
+
+// failed gives an error for the program to catch, of the given kind unless it has its own.
+func failed(kind string, err error) effect.Result {
+	if typed, ok := errors.AsType[*value.Error](err); ok {
+		kind = typed.Kind
+	}
+	return effect.Result{Error: &effect.Failure{Kind: kind, Message: err.Error()}}
+}
+
+func (j *job) cleanFailure(result *effect.Result) {
+	result.Lost = j.errorText(result.Lost)
+	if failure := result.Error; failure != nil {
+		failure.Message, failure.Detail = j.errorText(failure.Message), j.redactor.JSON(failure.Detail)
+	}
+	if result.Fault != nil {
+		result.Fault.Message = j.errorText(result.Fault.Message)
+	}
+}
+
+// errorText redacts before it cuts, so that no part of a secret is left at the cut.
+func (j *job) errorText(text string) string {
+	return value.Clip(j.redactor.Text(text), maxErrorText)
+}
+
+func workflowID(ctx context.Context) string { return activity.GetInfo(ctx).WorkflowExecution.ID }
+
+// heartbeat beats until it is stopped. The start counts as the first beat, so a quick activity costs no extra request.
+func heartbeat(ctx context.Context) (stop func()) {
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		ticker := time.NewTicker(heartbeatEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				// A cancelled tool may still be winding up, and must not look dead.
+				activity.RecordHeartbeat(context.WithoutCancel(ctx))
+			case <-stopping:
+				return
+			}
+		}
+	}()
+	return func() {
+		close(stopping)
+		<-stopped
+	}
+}

@@ -1,0 +1,93 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/value"
+)
+
+// The most that memory adds to a prompt, in bytes. The store keeps it all.
+const (
+	maxPromptFact         = 8 << 10
+	maxPromptFacts        = 64 << 10
+	maxPromptMessage      = 64 << 10
+	maxPromptConversation = 256 << 10
+	// factOverhead counts the line that a fact takes, so that tiny facts are bounded too.
+	factOverhead = 8
+)
+
+// facts is the toolenv.Facts of one scope.
+type facts struct {
+	store *store.Store
+	scope store.Scope
+}
+
+func (f facts) Remember(ctx context.Context, key, text string) error {
+	return f.store.Remember(ctx, f.scope, key, text)
+}
+
+func (f facts) Forget(ctx context.Context, key string) (bool, error) {
+	return f.store.Forget(ctx, f.scope, key)
+}
+
+func (f facts) All(ctx context.Context) ([]effect.Fact, error) {
+	stored, err := f.store.Facts(ctx, f.scope)
+	all := make([]effect.Fact, len(stored))
+	for i, fact := range stored {
+		all[i] = effect.Fact(fact)
+	}
+	return all, err
+}
+
+func (j *job) recall(ctx context.Context) (effect.Result, error) {
+	memory, recalled := j.agent.Memory, new(effect.Recalled)
+	if memory.Facts {
+		stored, err := j.Store.Facts(ctx, j.scope(memory.Name))
+		if err != nil {
+			return effect.Result{}, err
+		}
+		recalled.Facts = j.promptFacts(stored)
+	}
+	if memory.Conversation {
+		stored, err := j.Store.Conversation(ctx, j.scope(memory.Name), memory.Window)
+		if err != nil {
+			return effect.Result{}, err
+		}
+		recalled.Conversation = j.promptConversation(stored)
+	}
+	return effect.Result{Context: recalled}, nil
+}
+
+// promptFacts gives the facts that fit, and then one that tells the model of the rest.
+func (j *job) promptFacts(stored []store.Fact) (shown []effect.Fact) {
+	room := maxPromptFacts
+	for i, f := range stored {
+		fact := effect.Fact{Key: j.redactor.Text(f.Key), Value: value.Clip(j.redactor.Text(f.Value), maxPromptFact)}
+		if room -= len(fact.Key) + len(fact.Value) + factOverhead; room < 0 {
+			return append(shown, effect.Fact{Key: "…", Value: fmt.Sprintf("%d more facts are not shown here; recall finds them", len(stored)-i)})
+		}
+		shown = append(shown, fact)
+	}
+	return shown
+}
+
+// promptConversation gives the newest messages that fit, starting with a user's as providers expect.
+func (j *job) promptConversation(stored []store.Message) (shown []effect.Message) {
+	room := maxPromptConversation
+	for _, m := range slices.Backward(stored) {
+		text := value.Clip(j.redactor.Text(m.Text), maxPromptMessage)
+		if room -= len(text); room < 0 {
+			break
+		}
+		shown = append(shown, effect.Message{Role: effect.Role(m.Role), Text: text})
+	}
+	slices.Reverse(shown)
+	if len(shown) > 0 && shown[0].Role != effect.User {
+		return shown[1:]
+	}
+	return shown
+}

@@ -1,0 +1,138 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/provider/providers"
+	"github.com/orchard/orchard/internal/transcript"
+)
+
+// A reply has been paid for, so saving its transcript gets a few quick tries, and never holds it up for long.
+const (
+	saveAttempts = 3
+	savePause    = 100 * time.Millisecond
+	savePatience = 5 * time.Second
+)
+
+// fault answers a model call for which no request was sent.
+func fault(err error, retryable bool) effect.Result {
+	return effect.Result{Fault: &effect.ModelFault{Message: err.Error(), Retryable: retryable}}
+}
+
+// callModel makes one request at most. It gives no Go error, since only the machine may try again.
+func (j *job) callModel(ctx context.Context) effect.Result {
+	call := j.Model
+	model, err := j.provider()
+	if err != nil {
+		return fault(err, false)
+	}
+	conversation, err := j.conversation(ctx)
+	if err != nil {
+		return fault(err, !isPermanent(err))
+	}
+	defer j.transcripts.Release(conversation)
+
+	shown := j.redactor.Stream()
+	request := provider.Request{
+		System: conversation.System, Tools: conversation.Tools, Messages: conversation.Messages,
+		Schema: call.Schema, SchemaName: call.SchemaName,
+		MaxTokens: call.MaxTokens, Temperature: call.Temperature, Quirks: call.Quirks, Turn: call.Turn,
+	}
+	if j.OnText != nil {
+		request.OnText = func(delta string) { j.show(shown.Next(delta)) }
+	}
+	reply, failure := model.Complete(ctx, request)
+	if failure == nil && ctx.Err() != nil {
+		// A stream that we cut off can look like one that ended.
+		failure = &effect.ModelFault{Message: "the model call was interrupted: " + context.Cause(ctx).Error(), Retryable: true, MaybeBilled: true}
+	}
+	if failure != nil {
+		return effect.Result{Fault: failure}
+	}
+	j.show(shown.Rest())
+
+	answer := reply.ModelReply
+	answer.Text, answer.Calls = j.redactor.Text(answer.Text), j.cleanCalls(answer.Calls)
+	if call.Keep {
+		reply.Message.Message = j.cleanMessage(reply.Message.Message)
+		reply.Message.Opaque.Data = string(j.redactor.JSON([]byte(reply.Message.Opaque.Data)))
+		conversation.Messages = append(conversation.Messages, reply.Message)
+		answer.Transcript = j.save(ctx, conversation)
+	}
+	return effect.Result{Reply: &answer}
+}
+
+func (j *job) provider() (provider.Provider, error) {
+	if j.Model.Model < 0 || j.Model.Model >= len(j.agent.Models) {
+		return nil, fmt.Errorf("agent %s has no model number %d", j.agent.Name, j.Model.Model)
+	}
+	m := j.agent.Models[j.Model.Model]
+	cfg := provider.Config{Provider: m.Provider, Script: m.Script}
+	var err error
+	if cfg.APIKey, err = j.env.APIKey(m); err != nil {
+		return nil, err
+	}
+	if cfg.Name, err = j.env.Text(m.Name); err != nil {
+		return nil, fmt.Errorf("the model's name: %w", err)
+	}
+	if cfg.BaseURL, err = j.env.Text(m.BaseURL); err != nil {
+		return nil, fmt.Errorf("the model's base_url: %w", err)
+	}
+	return providers.New(cfg)
+}
+
+// conversation gives what to send. It is redacted first, so that the model sees just what is stored.
+func (j *job) conversation(ctx context.Context) (*transcript.Conversation, error) {
+	c, err := j.transcripts.Load(ctx, j.Model.Transcript)
+	if err != nil {
+		return nil, err
+	}
+	if j.Model.Transcript == "" {
+		c.System, c.Tools = j.redactor.Text(j.Model.System), j.Model.Tools
+	}
+	for _, m := range j.Model.Messages {
+		c.Messages = append(c.Messages, provider.Message{Message: j.cleanMessage(m)})
+	}
+	return c, nil
+}
+
+func (j *job) show(text string) {
+	if text != "" {
+		j.OnText(j.workflowID, j.Step, text)
+	}
+}
+
+func (j *job) cleanMessage(m effect.Message) effect.Message {
+	m.Text, m.Calls, m.CallID = j.redactor.Text(m.Text), j.cleanCalls(m.Calls), j.redactor.Text(m.CallID)
+	return m
+}
+
+func (j *job) cleanCalls(calls []effect.Call) (clean []effect.Call) {
+	for _, c := range calls {
+		clean = append(clean, effect.Call{ID: j.redactor.Text(c.ID), Name: j.redactor.Text(c.Name), Args: string(j.redactor.JSON([]byte(c.Args)))})
+	}
+	return clean
+}
+
+// save gives the conversation's reference, or nothing if the store will not take it.
+func (j *job) save(ctx context.Context, c *transcript.Conversation) string {
+	ctx, cancel := context.WithTimeout(ctx, savePatience)
+	defer cancel()
+	for attempt := 1; ; attempt++ {
+		ref, err := j.transcripts.Save(ctx, c, j.workflowID)
+		if err == nil {
+			return ref
+		}
+		if attempt == saveAttempts || ctx.Err() != nil {
+			activity.GetLogger(ctx).Warn("the reply is used, but its transcript is not stored", "error", j.errorText(err.Error()))
+			return ""
+		}
+		time.Sleep(savePause)
+	}
+}

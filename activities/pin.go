@@ -1,0 +1,140 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/value"
+)
+
+// program is stored IR, which all runs of it share and none changes.
+type program struct {
+	*ir.Program
+	encoded []byte
+}
+
+func (a *activities) program(ctx context.Context, hash string) (program, error) {
+	if p, ok := a.programs.Get(hash); ok {
+		return p, nil
+	}
+	encoded, err := a.Store.Program(ctx, hash)
+	if err != nil {
+		return program{}, err
+	}
+	decoded, err := ir.Decode(encoded)
+	if err != nil {
+		return program{}, permanent{fmt.Errorf("program %s: %w", hash, err)}
+	}
+	p := program{decoded, encoded}
+	a.programs.Put(hash, p, len(encoded))
+	return p, nil
+}
+
+func (a *activities) pin(ctx context.Context, req effect.PinRequest) (effect.Pinned, error) {
+	defer heartbeat(ctx)()
+	pinned, err := a.resolve(ctx, req)
+	if isPermanent(err) {
+		return effect.Pinned{Error: &effect.Failure{Kind: contract.BadInput, Message: value.Clip(err.Error(), maxErrorText)}}, nil
+	}
+	return pinned, err
+}
+
+func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect.Pinned, error) {
+	hash, err := a.version(ctx, req)
+	if err != nil {
+		return effect.Pinned{}, err
+	}
+	p, err := a.program(ctx, hash)
+	if err != nil {
+		return effect.Pinned{}, err
+	}
+	env := a.env(p)
+	if err := errors.Join(a.runnable(p, req.Agent), env.Err()); err != nil {
+		return effect.Pinned{}, permanent{err}
+	}
+	pinned := effect.Pinned{Program: hash, IR: p.encoded, Store: a.Store.ID(), Unreadable: map[string]string{}}
+	for _, agent := range p.Agents {
+		models := make([]effect.ModelInfo, len(agent.Models))
+		for i, m := range agent.Models {
+			models[i].Price = price(m)
+		}
+		pinned.Models = append(pinned.Models, models)
+	}
+	for _, name := range p.Env {
+		if _, err := env.Lookup(name); err != nil {
+			pinned.Unreadable[name] = err.Error()
+		}
+	}
+	return pinned, a.Store.UseBlob(ctx, hash, workflowID(ctx))
+}
+
+// version gives the hash of the program to run.
+func (a *activities) version(ctx context.Context, req effect.PinRequest) (string, error) {
+	if req.Program != "" {
+		return req.Program, nil
+	}
+	current, err := a.Store.Current(ctx, req.Agent)
+	if !errors.Is(err, store.ErrNotFound) {
+		return current.Program, err
+	}
+	deployed, err := a.Store.Agents(ctx)
+	if err != nil {
+		return "", err
+	}
+	if len(deployed) == 0 {
+		return "", permanent{fmt.Errorf("unknown agent %q: no agent is deployed", req.Agent)}
+	}
+	names := make([]string, len(deployed))
+	for i, d := range deployed {
+		names[i] = d.Agent
+	}
+	return "", permanent{fmt.Errorf("unknown agent %q: the deployed agents are %s", req.Agent, strings.Join(names, ", "))}
+}
+
+// runnable fails unless this binary can run the program as the named agent.
+func (a *activities) runnable(p program, name string) error {
+	if len(p.Agents) == 0 {
+		return errors.New("the program is a library: it has no agent to run")
+	}
+	if name != "" && name != p.Agents[0].Name {
+		return fmt.Errorf("unknown agent %q: this program's agent is %s", name, p.Agents[0].Name)
+	}
+	for _, agent := range p.Agents {
+		for _, use := range agent.Packs {
+			for _, tool := range use.Pack.Tools {
+				if _, ok := a.Registry.Lookup(use.Pack.Name, tool.Name); !ok {
+					return fmt.Errorf("agent %s cannot run: %w", agent.Name, missingTool(use.Pack.Name, tool.Name))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// price is nil for a model whose price is unknown.
+func price(m ir.Model) *policy.Price {
+	switch {
+	case m.Pricing != nil:
+		input := perToken(m.Pricing.Input)
+		return &policy.Price{Rates: policy.Rates{Input: input, Cached: input, CacheWrite: input, Output: perToken(m.Pricing.Output)}}
+	case m.Provider == "mock", m.Provider == "ollama":
+		return &policy.Price{}
+	}
+	return nil
+}
+
+// perToken rounds up, so that a cap is never passed by rounding.
+func perToken(perMillion value.Value) policy.Money {
+	const million = 1_000_000
+	if perMillion.IsNull() {
+		return 0
+	}
+	return (policy.MoneyOf(perMillion) + million - 1) / million
+}

@@ -1,0 +1,154 @@
+package activities
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/packs/skill"
+)
+
+const (
+	maxToolResult = 16 << 20
+	toolDeadline  = 10 * time.Minute
+	// toolGrace is how long a tool has to return once it is told to stop.
+	toolGrace  = 5 * time.Second
+	memoryPack = "memory"
+)
+
+func missingTool(pack, tool string) error {
+	return fmt.Errorf("this build of orch lacks the tool %s of the pack %q", tool, pack)
+}
+
+func (j *job) callTool(ctx context.Context) (effect.Result, error) {
+	name := j.Tool.Tool
+	tool, ok := j.Registry.Lookup(j.Tool.Pack, name)
+	if !ok {
+		return failed("tool", missingTool(j.Tool.Pack, name)), nil
+	}
+	args, err := j.toolArgs()
+	if err != nil {
+		return failed("secret", err), nil
+	}
+	env, err := j.toolEnv()
+	if err != nil {
+		return failed("tool", err), nil
+	}
+
+	limited, cancel := context.WithTimeout(toolenv.With(ctx, env), toolDeadline)
+	defer cancel()
+	output, err := j.invoke(limited, tool, args)
+	switch {
+	case err == nil:
+		return j.toolResult(output), nil
+	case ctx.Err() != nil:
+		return effect.Result{}, err
+	case limited.Err() != nil:
+		late := fmt.Errorf("%s did not finish in %d minutes", name, toolDeadline/time.Minute)
+		if j.Tool.NeverAgain {
+			return effect.Result{Lost: late.Error()}, nil
+		}
+		return failed("timeout", late), nil
+	case toolenv.IsTransient(err) && j.Tool.NeverAgain:
+		return effect.Result{Lost: fmt.Sprintf("%s: %v", name, err)}, nil
+	case toolenv.IsTransient(err):
+		return effect.Result{}, fmt.Errorf("%s: %w", name, err)
+	}
+	failure := toolenv.Failure(err)
+	if len(failure.Detail) > maxToolResult || !json.Valid(failure.Detail) {
+		failure.Detail = nil
+	}
+	failure.Detail = validUTF8(failure.Detail)
+	return effect.Result{Error: failure}, nil
+}
+
+// toolArgs fills in secrets, except for the memory pack, which would put them in the store.
+func (j *job) toolArgs() (json.RawMessage, error) {
+	if j.Tool.Sealed.IsNull() || j.Tool.Pack == memoryPack {
+		return j.Tool.Args, nil
+	}
+	return j.unsealJSON(j.Tool.Sealed)
+}
+
+func (j *job) toolEnv() (toolenv.Env, error) {
+	env := toolenv.Env{Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j.Store, j.scope(j.agent.Memory.Name)}, Egress: j.Tool.Egress}
+	var err error
+	if env.Dir, err = filepath.Abs(filepath.Join(j.Workdir, filepath.FromSlash(j.agent.Dir))); err != nil {
+		return env, err
+	}
+	for _, use := range j.agent.Packs {
+		if use.Pack.Name == j.Tool.Pack {
+			env.Settings, err = j.unsealJSON(use.Settings)
+			break
+		}
+	}
+	return env, err
+}
+
+// invoke runs the tool on a goroutine of its own, so that one that panics or never returns harms only its call.
+func (j *job) invoke(ctx context.Context, tool skill.Skill, args json.RawMessage) (json.RawMessage, error) {
+	type outcome struct {
+		output json.RawMessage
+		err    error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		o := outcome{err: fmt.Errorf("%s ended its goroutine without a result", j.Tool.Tool)}
+		defer func() {
+			if cause := recover(); cause != nil {
+				o.err = fmt.Errorf("%s panicked: %v", j.Tool.Tool, cause)
+				activity.GetLogger(ctx).Error(j.errorText(o.err.Error()), "stack", string(debug.Stack()))
+			}
+			done <- o
+		}()
+		if err := tool.ValidateArgs(args); err != nil {
+			o.err = &effect.Failure{Kind: "argument", Message: fmt.Sprintf("bad arguments for %s: %v", j.Tool.Tool, err)}
+			return
+		}
+		o.output, o.err = tool.Call(ctx, args)
+	}()
+	select {
+	case o := <-done:
+		return o.output, o.err
+	case <-ctx.Done():
+	}
+	select {
+	case o := <-done:
+		return o.output, o.err
+	case <-time.After(toolGrace):
+		return nil, errors.New("it did not stop when it was told to")
+	}
+}
+
+func (j *job) toolResult(output json.RawMessage) effect.Result {
+	switch {
+	case len(output) == 0:
+		output = json.RawMessage("null")
+	case len(output) > maxToolResult:
+		return failed("tool", fmt.Errorf("the result of %s has %d bytes, and the limit is %d MiB", j.Tool.Tool, len(output), maxToolResult>>20))
+	case !json.Valid(output):
+		return failed("tool", fmt.Errorf("the result of %s is not JSON", j.Tool.Tool))
+	}
+	return effect.Result{Value: j.redactor.JSON(validUTF8(output))}
+}
+
+// validUTF8 mends text once, so that every reader of history sees the same.
+func validUTF8(data []byte) []byte { return bytes.ToValidUTF8(data, []byte("\uFFFD")) }
+
+func (j *job) unsealJSON(sealed value.Value) (json.RawMessage, error) {
+	plain, err := value.Unseal(sealed, j.env.Lookup)
+	if err != nil {
+		return nil, err
+	}
+	return value.OrderedJSON(plain)
+}
