@@ -4,7 +4,9 @@ package packs
 import (
 	"github.com/orchard/orchard/internal/ir"
 	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/packs/internal/calculator"
 	"github.com/orchard/orchard/packs/internal/clock"
+	"github.com/orchard/orchard/packs/internal/files"
 	"github.com/orchard/orchard/packs/internal/memory"
 	"github.com/orchard/orchard/packs/skill"
 )
@@ -12,7 +14,9 @@ import (
 // All gives the built-in packs, in a slice that the caller may add to.
 func All() []skill.Pack {
 	return []skill.Pack{
+		calculator.Pack(),
 		clock.Pack(),
+		files.Pack(),
 		memory.Pack(),
 	}
 }
