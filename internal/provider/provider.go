@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/effect"
@@ -89,12 +90,14 @@ func NewReply(answer effect.ModelReply, opaque Opaque) Reply {
 // KeyVariable names the environment variable that holds a provider's key by
 // default. It is empty for a provider that needs none.
 func KeyVariable(provider string) string {
-	switch provider {
-	case "openai", "anthropic", "groq", "together", "openrouter":
+	if slices.Contains(Keyed, provider) {
 		return strings.ToUpper(provider) + "_API_KEY"
 	}
 	return ""
 }
+
+// Keyed lists the providers that need a key.
+var Keyed = []string{"openai", "anthropic", "groq", "together", "openrouter"}
 
 // RetryableStatus tells whether an HTTP status stands for trouble that will pass.
 func RetryableStatus(status int) bool {

@@ -7,21 +7,21 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/value"
 )
 
-// providerKeys names the variable of each provider that needs a key.
-var providerKeys = map[string]string{
-	"openai":     "OPENAI_API_KEY",
-	"anthropic":  "ANTHROPIC_API_KEY",
-	"groq":       "GROQ_API_KEY",
-	"together":   "TOGETHER_API_KEY",
-	"openrouter": "OPENROUTER_API_KEY",
+func providerKeys() (names []string) {
+	for _, name := range provider.Keyed {
+		names = append(names, provider.KeyVariable(name))
+	}
+	return names
 }
 
 // APIKey gives a model's key, which is empty only if its provider needs none.
 func (e *Env) APIKey(m ir.Model) (string, error) {
-	own, needed := providerKeys[m.Provider]
+	own := provider.KeyVariable(m.Provider)
+	needed := own != ""
 	setting := m.APIKey
 	if setting.IsNull() {
 		if !needed {

@@ -3,7 +3,6 @@ package secret
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -31,7 +30,7 @@ func (e *Env) Redactor(revealed []string) *Redactor {
 		public[text] = true
 	}
 	r := new(Redactor)
-	for _, name := range slices.Concat(e.names, slices.Sorted(maps.Values(providerKeys))) {
+	for _, name := range slices.Concat(e.names, providerKeys()) {
 		text, _ := e.find(name)
 		if public[text] {
 			continue

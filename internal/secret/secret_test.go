@@ -31,7 +31,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 }
 
 func clearKeys(t *testing.T) {
-	for _, name := range providerKeys {
+	for _, name := range providerKeys() {
 		t.Setenv(name, "")
 	}
 }
