@@ -2,12 +2,14 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func mustOpen(t *testing.T, home string, statements ...string) *Store {
@@ -126,5 +128,22 @@ func TestDamagedBlob(t *testing.T) {
 	}
 	if _, err := mustOpen(t, home, `UPDATE blobs SET data = x'00'`).Blob(t.Context(), hash); !errors.Is(err, ErrDamaged) {
 		t.Errorf("error = %v", err)
+	}
+}
+
+func TestCancelledWritesLeaveNoLock(t *testing.T) {
+	home, scope := t.TempDir(), Scope{"Desk", "s"}
+	s, other := mustOpen(t, home), mustOpen(t, home, "PRAGMA busy_timeout = 5000")
+	for i := range 300 {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i)*2*time.Microsecond)
+		_ = s.Remember(ctx, scope, "k", "maybe")
+		_, _ = s.Facts(ctx, scope)
+		cancel()
+		if i%10 != 0 {
+			continue
+		}
+		if err := errors.Join(other.Remember(t.Context(), scope, "k", "v"), s.Remember(t.Context(), scope, "k", "v")); err != nil {
+			t.Fatal(err)
+		}
 	}
 }

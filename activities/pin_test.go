@@ -1,0 +1,68 @@
+package activities
+
+import (
+	"bytes"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/value"
+)
+
+func (h *harness) pin(req effect.PinRequest) (pinned effect.Pinned) {
+	h.Helper()
+	encoded, err := h.worker().ExecuteActivity(effect.PinActivity, req)
+	must(h.T, err)
+	must(h.T, encoded.Get(&pinned))
+	return pinned
+}
+
+func TestPin(t *testing.T) {
+	h, agent := newHarness(t, desk()), desk()
+	agent.Models = append(agent.Models,
+		ir.Model{Provider: "openai", Name: value.Str("<unheard-of>")},
+		ir.Model{Provider: "mock", Pricing: &ir.Pricing{Input: value.Float(0.15), Output: value.Int(2)}})
+	encoded := encode(t, agent)
+	_, _, err := h.cfg.Store.Deploy(t.Context(), "Desk", encoded)
+	must(t, err)
+
+	pinned := h.pin(effect.PinRequest{Agent: "Desk"})
+	if pinned.Program != ir.Hash(encoded) || !bytes.Equal(pinned.IR, encoded) || pinned.Store != h.run.Store {
+		t.Fatalf("pinned %+v", pinned)
+	}
+	priced := &policy.Price{Rates: policy.Rates{Input: 150_000, Cached: 150_000, CacheWrite: 150_000, Output: 2_000_000}}
+	if want := [][]effect.ModelInfo{{{Price: &policy.Price{}}, {}, {Price: priced}}}; !reflect.DeepEqual(pinned.Models, want) {
+		t.Errorf("models = %+v, with %+v", pinned.Models, pinned.Models[0][2].Price)
+	}
+	if len(pinned.Unreadable) != 1 || !strings.Contains(pinned.Unreadable["T_UNSET"], "T_UNSET is not set") {
+		t.Errorf("unreadable = %v", pinned.Unreadable)
+	}
+	if got := h.pin(effect.PinRequest{Agent: "Desk", Program: h.run.Program}).Program; got != h.run.Program {
+		t.Errorf("asked for a hash, and got %s", got)
+	}
+}
+
+func TestPinRefuses(t *testing.T) {
+	h, exotic := newHarness(t, desk()), desk()
+	exotic.Packs = []ir.PackUse{{Pack: ir.Pack{Name: "crm", Tools: []ir.Tool{{Name: "find_lead"}}}}}
+	wantFailure(t, h.pin(effect.PinRequest{Agent: "Desk"}).Error, contract.BadInput, "no agent is deployed")
+	deploy := func(name string, encoded []byte) effect.PinRequest {
+		_, _, err := h.cfg.Store.Deploy(t.Context(), name, encoded)
+		must(t, err)
+		return effect.PinRequest{Agent: name}
+	}
+	for want, req := range map[string]effect.PinRequest{
+		`pack "crm"`:       deploy("Desk", encode(t, exotic)),
+		"library":          deploy("Lib", encode(t)),
+		"upgrade orch":     deploy("Next", []byte(`{"version":999}`)),
+		"Desk, Lib, Next":  {Agent: "Dsek"},
+		"agent is Desk":    {Agent: "Other", Program: h.run.Program},
+		"not in the store": {Agent: "Desk", Program: "nonsense"},
+	} {
+		wantFailure(t, h.pin(req).Error, contract.BadInput, want)
+	}
+}
