@@ -20,7 +20,7 @@ const (
 var null = json.RawMessage("null")
 
 type inventor struct {
-	root  json.RawMessage
+	defs  schema.Object
 	open  map[string]bool // the references being expanded
 	steps int
 }
@@ -29,7 +29,8 @@ func invent(root json.RawMessage) (json.RawMessage, error) {
 	if !json.Valid(root) {
 		return nil, errors.New("the schema is not JSON")
 	}
-	in := inventor{root: root, open: map[string]bool{"#": true}}
+	top, _ := schema.Parse(root)
+	in := inventor{defs: top.Object("$defs"), open: map[string]bool{"#": true}}
 	value := in.value(root)
 	switch {
 	case value != nil:
@@ -82,12 +83,7 @@ func (in *inventor) follow(ref string) json.RawMessage {
 	}
 	in.open[ref] = true
 	defer delete(in.open, ref)
-	target := in.root
-	for _, key := range strings.Split(ref, "/")[1:] {
-		parent, _ := schema.Parse(target)
-		target = parent.Get(key)
-	}
-	return in.value(target)
+	return in.value(in.defs.Get(strings.TrimPrefix(ref, "#/$defs/")))
 }
 
 func (in *inventor) choose(choices []json.RawMessage) json.RawMessage {

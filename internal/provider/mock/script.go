@@ -7,16 +7,16 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/lru"
 	"github.com/orchard/orchard/internal/policy"
 )
 
-const cachedScripts = 64
+const cacheBytes = 2 * maxExpandedBytes
 
 type turn struct {
 	line   int
@@ -33,26 +33,24 @@ func Validate(script string) error {
 	return err
 }
 
-var cache = struct {
-	sync.Mutex
-	turns map[string][]turn
-}{turns: map[string][]turn{}}
+var cache = lru.New[[]turn](cacheBytes)
 
 // load parses a script once, however many calls play it.
 func load(script string) ([]turn, error) {
-	cache.Lock()
-	defer cache.Unlock()
-	if turns, ok := cache.turns[script]; ok {
+	if turns, ok := cache.Get(script); ok {
 		return turns, nil
 	}
 	turns, err := parse(script)
 	if err != nil {
 		return nil, err
 	}
-	if len(cache.turns) >= cachedScripts {
-		clear(cache.turns)
+	size := len(script)
+	for _, t := range turns {
+		for _, call := range t.calls {
+			size += len(call.Args)
+		}
 	}
-	cache.turns[script] = turns
+	cache.Put(script, turns, size)
 	return turns, nil
 }
 
