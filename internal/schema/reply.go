@@ -1,0 +1,130 @@
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/value"
+)
+
+// FromReply reads a model's reply as a t. The value may stand in a code fence,
+// in prose, or after a think block.
+func FromReply(p *ir.Program, t ir.Type, reply string) (value.Value, error) {
+	text := withoutThinking(reply)
+	whole, notJSON := value.ParseJSON([]byte(text))
+	if t.Kind == ir.TypeStr || t.Kind == ir.TypeBytes {
+		if notJSON == nil && (whole.Kind() == value.KindStr || (whole.IsNull() && t.Optional)) {
+			return whole, nil
+		}
+		return value.Str(text), nil
+	}
+	if notJSON == nil {
+		return coerceWritten(p, t, whole, text)
+	}
+	var first error
+	for _, candidate := range append(append(fenced(text), embedded(text)...), text) {
+		v, err := value.ParseJSON([]byte(candidate))
+		if err != nil {
+			if !isWord(t.Kind) {
+				continue
+			}
+			v = value.Str(candidate)
+		}
+		if v, err = coerceWritten(p, t, v, candidate); err == nil {
+			return v, nil
+		} else if first == nil {
+			first = err
+		}
+	}
+	if first == nil {
+		first = notJSON
+	}
+	return value.Null, first
+}
+
+// isWord reports whether a value of this kind may be written without JSON's quotes.
+func isWord(kind ir.TypeKind) bool {
+	return kind != ir.TypeAny && kind != ir.TypeJSON && kind != ir.TypeList && kind != ir.TypeMap && kind != ir.TypeRecord
+}
+
+// coerceWritten lets money keep the scale that it was written in.
+func coerceWritten(p *ir.Program, t ir.Type, v value.Value, written string) (value.Value, error) {
+	if t.Kind == ir.TypeMoney && v.IsNumber() {
+		if money, err := value.ParseMoney(written); err == nil {
+			return money, nil
+		}
+	}
+	return Coerce(p, t, v)
+}
+
+func withoutThinking(reply string) string {
+	text := strings.TrimSpace(reply)
+	for _, tag := range []string{"think", "thinking", "reasoning"} {
+		before, after, closed := strings.Cut(text, "</"+tag+">")
+		opened := strings.HasPrefix(text, "<"+tag+">")
+		switch {
+		case opened:
+			return strings.TrimSpace(after)
+		// Some chat templates put the opening tag in the prompt. A line break
+		// beside the closing tag shows that it is not inside a JSON string.
+		case closed && (strings.HasSuffix(before, "\n") || strings.HasPrefix(after, "\n")):
+			return strings.TrimSpace(after)
+		}
+	}
+	return text
+}
+
+func fenced(text string) (bodies []string) {
+	pieces := strings.Split(text, "```")
+	for i := 1; i < len(pieces); i += 2 {
+		body := pieces[i]
+		if label, rest, ok := strings.Cut(body, "\n"); ok && !strings.ContainsAny(label, `{["`) && strings.TrimSpace(rest) != "" {
+			body = rest
+		}
+		bodies = append(bodies, strings.TrimSpace(body))
+	}
+	return bodies
+}
+
+const maxCandidates = 1000
+
+// embedded finds the outermost objects and arrays in prose. It never looks
+// inside one that is broken, where a part could be mistaken for the whole.
+func embedded(text string) (found []string) {
+	for range maxCandidates {
+		start := strings.IndexAny(text, "{[")
+		if start < 0 {
+			break
+		}
+		text = text[start:]
+		var raw json.RawMessage
+		var syntax *json.SyntaxError
+		switch err := json.NewDecoder(strings.NewReader(text)).Decode(&raw); {
+		case err == nil:
+			found, text = append(found, string(raw)), text[len(raw):]
+		case errors.As(err, &syntax):
+			text = text[max(int(syntax.Offset)-1, balancedLength(text)):]
+		default:
+			return found
+		}
+	}
+	return found
+}
+
+// balancedLength measures text up to the bracket that closes its first, and is 1 if none does.
+func balancedLength(text string) int {
+	depth := 0
+	for i := range len(text) {
+		switch text[i] {
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return 1
+}
