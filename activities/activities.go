@@ -2,6 +2,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type Config struct {
 	Home     string // the data folder
 	Workdir  string // the folder of a program's main file on this worker
 	Dotenv   bool   // read programs' dotenv files
+	// WorkdirOf, if set, gives an agent's own Workdir, or "" if it has none.
+	WorkdirOf func(agent string) string
 	// AllowEnv reports whether programs may read a variable; nil allows all.
 	AllowEnv func(name string) bool
 	// IsOpen reports whether a run, or one that continues it, is open. Without
@@ -68,6 +71,7 @@ type job struct {
 	*activities
 	effect.Request
 	workflowID string
+	workdir    string
 	agent      *ir.Agent
 	env        *secret.Env
 	redactor   *secret.Redactor
@@ -107,11 +111,18 @@ func (a *activities) prepare(ctx context.Context, req effect.Request) (*job, err
 		return nil, permanent{fmt.Errorf("the program has no agent number %d", req.Agent)}
 	}
 	env := a.env(p)
-	return &job{a, req, workflowID(ctx), &p.Agents[req.Agent], env, env.Redactor(req.Run.Revealed)}, nil
+	return &job{a, req, workflowID(ctx), a.workdirOf(p), &p.Agents[req.Agent], env, env.Redactor(req.Run.Revealed)}, nil
 }
 
 func (a *activities) env(p program) *secret.Env {
-	return secret.Load(p.Program, secret.Source{Workdir: a.Workdir, Dotenv: a.Dotenv, Allow: a.AllowEnv})
+	return secret.Load(p.Program, secret.Source{Workdir: a.workdirOf(p), Dotenv: a.Dotenv, Allow: a.AllowEnv})
+}
+
+func (a *activities) workdirOf(p program) string {
+	if a.WorkdirOf == nil || len(p.Agents) == 0 {
+		return a.Workdir
+	}
+	return cmp.Or(a.WorkdirOf(p.Agents[0].Name), a.Workdir)
 }
 
 func (j *job) perform(ctx context.Context) (effect.Result, error) {

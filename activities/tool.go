@@ -83,7 +83,7 @@ func (j *job) toolArgs() (json.RawMessage, error) {
 func (j *job) toolEnv() (toolenv.Env, error) {
 	env := toolenv.Env{Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j.Store, j.scope(j.agent.Memory.Name)}, Egress: j.Tool.Egress}
 	var err error
-	if env.Dir, err = filepath.Abs(filepath.Join(j.Workdir, filepath.FromSlash(j.agent.Dir))); err != nil {
+	if env.Dir, err = filepath.Abs(filepath.Join(j.workdir, filepath.FromSlash(j.agent.Dir))); err != nil {
 		return env, err
 	}
 	for _, use := range j.agent.Packs {
