@@ -24,8 +24,10 @@ type Program struct {
 	Lists    [][]string    `json:"lists,omitempty"` // labels and field names
 	Places   []Place       `json:"places,omitempty"`
 	GenTypes []Type        `json:"gen_types,omitempty"`
-	Env      []string      `json:"env,omitempty"`       // every env.NAME in code and configuration, sorted
-	EnvFiles []string      `json:"env_files,omitempty"` // from `use env`, as Files are; none means an optional .env.local
+	Env      []string      `json:"env,omitempty"` // every env.NAME in code and configuration, sorted
+	// CapsSpend is set when a budget or a delegation has a cap on spend.
+	CapsSpend bool     `json:"caps_spend,omitempty"`
+	EnvFiles  []string `json:"env_files,omitempty"` // from `use env`, as Files are; none means an optional .env.local
 }
 
 // FuncKind tells what a function was written as.

@@ -1,0 +1,105 @@
+package machine
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/schema"
+	"github.com/orchard/orchard/internal/value"
+)
+
+// tool is anything that a model can call: a declared procedure, or a tool of a pack.
+type tool struct {
+	ir.Tool
+	pack      string // empty for a procedure
+	fn        int
+	hidden    bool
+	validator *schema.Validator
+}
+
+// toolIndex has each agent's tools. It follows from the program, so no snapshot holds it.
+type toolIndex map[int][]*tool
+
+// taskComplete lets a model end a delegation.
+var taskComplete = effect.ToolDef{
+	Name:        "task_complete",
+	Description: "Finish the task, and give its result.",
+	Schema:      json.RawMessage(`{"type":"object","properties":{"result":{"type":"string"}},"required":["result"],"additionalProperties":false}`),
+}
+
+func (m *Machine) toolsOf(index int) []*tool {
+	if tools, ok := m.tools[index]; ok {
+		return tools
+	}
+	var tools []*tool
+	agent := &m.program.Agents[index]
+	for _, fn := range agent.Tools {
+		f := &m.program.Funcs[fn]
+		spec := ir.Tool{Name: f.ToolName(), Description: f.Description, Schema: schema.OfParams(m.program.Program, f)}
+		if spec.Description == "" {
+			spec.Description = "The " + string(f.Kind) + " " + f.Name + "."
+		}
+		tools = append(tools, &tool{Tool: spec, fn: fn, hidden: f.Hidden})
+	}
+	for _, use := range agent.Packs {
+		for _, spec := range use.Pack.Tools {
+			tools = append(tools, &tool{Tool: spec, pack: use.Pack.Name})
+		}
+	}
+	if m.tools == nil {
+		m.tools = toolIndex{}
+	}
+	m.tools[index] = tools
+	return tools
+}
+
+// findTool looks among an agent's tools, in which its own come before a pack's of the same name.
+func (m *Machine) findTool(agent int, name string, packsOnly bool) *tool {
+	for _, candidate := range m.toolsOf(agent) {
+		if candidate.Name == name && (!packsOnly || candidate.pack != "") {
+			return candidate
+		}
+	}
+	return nil
+}
+
+// offer lists the tools that a delegation's model may call: those that the names pick, or all if names is nil.
+func (m *Machine) offer(agent int, names []string) (offered []effect.ToolDef, err error) {
+	used := make([]bool, len(names))
+	for _, candidate := range m.toolsOf(agent) {
+		picked := names == nil
+		for i, name := range names {
+			if name == candidate.Name || name == candidate.pack || "skill_"+name == candidate.Name {
+				picked, used[i] = true, true
+			}
+		}
+		if picked && !candidate.hidden && candidate.Name != taskComplete.Name && m.findTool(agent, candidate.Name, false) == candidate {
+			offered = append(offered, effect.ToolDef{Name: candidate.Name, Description: candidate.Description, Schema: candidate.Schema})
+		}
+	}
+	if i := slices.Index(used, false); i >= 0 {
+		return nil, value.Errorf("name", "the agent has no tool, skill or pack %q", value.Clip(names[i], 80))
+	}
+	return append(offered, taskComplete), nil
+}
+
+// validate is the one check of arguments, whoever calls and whatever is called.
+func (m *Machine) validate(callee *tool, args json.RawMessage) (err error) {
+	m.charge(8 * len(args))
+	if callee.validator == nil {
+		callee.validator, err = schema.NewValidator(callee.Schema)
+	}
+	if err == nil {
+		err = callee.validator.Validate(args)
+	}
+	return badArguments(callee.Name, err)
+}
+
+func badArguments(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return value.Errorf("argument", "bad arguments for %s: %v", name, err)
+}
