@@ -111,8 +111,8 @@ var strictKeywords = []string{
 
 func tighten(raw json.RawMessage) (json.RawMessage, bool) {
 	s, _ := Parse(raw)
-	s.describe("examples", "Examples: ")
-	s.describe("default", "Default: ")
+	s.Delete("examples") // they are the mock's zero values, and would only sway a model
+	s.describeDefault()
 	if slices.ContainsFunc(s, func(m Member) bool { return !slices.Contains(strictKeywords, m.Key) }) {
 		return nil, false
 	}
@@ -138,11 +138,11 @@ func tighten(raw json.RawMessage) (json.RawMessage, bool) {
 	return s.JSON(), true
 }
 
-// describe moves a keyword that strict mode refuses into the description, where the model still reads it.
-func (o *Object) describe(key, label string) {
-	if value := o.Get(key); value != nil {
-		o.Delete(key)
-		o.Set("description", Quote(strings.TrimSpace(o.Text("description")+" "+label+string(value))))
+// describeDefault moves a default, which strict mode refuses, to where the model still reads it.
+func (o *Object) describeDefault() {
+	if value := o.Get("default"); value != nil {
+		o.Delete("default")
+		o.Set("description", Quote(strings.TrimSpace(o.Text("description")+" Default: "+string(value))))
 	}
 }
 

@@ -18,7 +18,7 @@ func TestFit(t *testing.T) {
 	}{
 		{`{"type":"integer"}`, wrapper(`{"type":"integer"}`, ""), true, true},
 		{`{"enum":["a"]}`, wrapper(`{"enum":["a"],"type":"string"}`, ""), true, true},
-		{`{"type":"string","examples":["30m"]}`, wrapper(`{"type":"string","description":"Examples: [\"30m\"]"}`, ""), true, true},
+		{`{"type":"string","examples":["0s"],"default":"30m"}`, wrapper(`{"type":"string","description":"Default: \"30m\""}`, ""), true, true},
 		{`{}`, wrapper(`{}`, ""), false, true},
 		{mapOfInts, mapOfInts, false, false},
 		{`{"type":"array","items":` + mapOfInts + `}`, wrapper(`{"type":"array","items":`+mapOfInts+`}`, ""), false, true},
