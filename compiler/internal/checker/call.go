@@ -1,0 +1,179 @@
+package checker
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/orchard/orchard/compiler/internal/ast"
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/value"
+)
+
+func (c *checker) call(e *ast.Call) facts {
+	s := c.resolve(e.Callee)
+	if s != nil && (s.IsFunction() || s.Kind == Variant) {
+		return c.callSymbol(e, s)
+	}
+	if member, ok := e.Callee.(*ast.Member); ok && s == nil {
+		return c.callMethod(e, member)
+	}
+	f := c.expr(e.Callee)
+	if f.Kind != typeFunction && !isDynamic(f.Type) && s != nil {
+		c.errorf(e.Callee, "%q is %s, which cannot be called", s.Name, c.typeName(f.Type))
+	}
+	c.invoke(f)
+	c.values(e.Args)
+	return dynamic
+}
+
+func (c *checker) callSymbol(e *ast.Call, s *Symbol) facts {
+	c.use(e.Callee, s)
+	if s.sig == nil {
+		for _, arg := range e.Args {
+			c.expr(arg.Value)
+			if s.Kind == MCPTool && arg.Name == nil {
+				c.errorf(arg.Value, "the arguments of the MCP tool %s need labels, as name: value", s.Name)
+			} else if s.Kind == Variant && arg.Name != nil {
+				c.errorf(arg.Name, "several enums have the variant %s; write its enum before it to use labels", s.Name)
+			}
+		}
+		return dynamic
+	}
+	c.arguments(e, s.Name, s.sig, func(arg ast.Expr, f facts, p *Param) {
+		switch {
+		case s.Kind == Procedure:
+			c.handOff(arg, f, p)
+		case s.Kind != Builtin || p.labelOnly:
+		case s.Builtin == ir.BuiltinShell:
+			c.shellCommand(arg)
+		case s.Builtin == ir.BuiltinHTTP:
+			c.url(arg)
+		}
+	})
+	if s.Kind == Procedure {
+		return facts{Type: s.Proc.Func.Result}
+	}
+	return s.facts
+}
+
+// arguments matches a call's arguments to parameters, checks them, and gives each pair to visit.
+func (c *checker) arguments(e *ast.Call, callee string, sig *signature, visit func(ast.Expr, facts, *Param)) {
+	given := make(map[int]bool, len(e.Args))
+	next, supplied, confused := 0, 0, false
+	for _, arg := range e.Args {
+		f := c.expr(arg.Value)
+		i, ok := next, true
+		if arg.Name == nil {
+			next++
+		} else {
+			i, ok = sig.index[arg.Name.Name]
+		}
+		switch {
+		case !ok:
+			c.hintf(arg.Name, c.suggest(arg.Name.Name, sig.names), "%s has no parameter %q", callee, arg.Name.Name)
+		case i >= len(sig.params):
+			if !confused {
+				c.errorf(arg.Value, "too many arguments: %s takes %d, but is given %d", callee, len(sig.params), len(e.Args))
+			}
+		case arg.Name == nil && sig.params[i].labelOnly:
+			if !confused {
+				c.hintf(arg.Value, "its parameters are "+strings.Join(sig.names(), ", "), "this argument of %s needs a label", callee)
+			}
+		case given[i]:
+			c.errorf(arg.Value, "the argument %q of %s is given twice", sig.params[i].Name, callee)
+		default:
+			p := sig.params[i]
+			given[i], c.Positions[arg] = true, i
+			if p.Required() {
+				supplied++
+			}
+			c.require(arg.Value, f.Type, p.Type, "the argument %q of %s", p.Name, callee)
+			visit(arg.Value, f, p)
+			continue
+		}
+		confused = true
+	}
+	if confused || supplied == sig.required {
+		return
+	}
+	var missing []string
+	for i, p := range sig.params {
+		if p.Required() && !given[i] {
+			missing = append(missing, strconv.Quote(p.Name))
+		}
+	}
+	c.errorf(e.Callee, "missing argument %s in the call of %s", shortList(missing), callee)
+}
+
+func shortList(items []string) string {
+	const most = 10
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
+func methodsOf(t ir.Type) map[string]ir.Method {
+	switch t.Kind {
+	case ir.TypeStr:
+		return ir.Methods[value.KindStr]
+	case ir.TypeList:
+		return ir.Methods[value.KindList]
+	case ir.TypeMap, ir.TypeRecord:
+		return ir.Methods[value.KindMap]
+	}
+	return nil
+}
+
+func (c *checker) callMethod(e *ast.Call, member *ast.Member) facts {
+	x, name := c.expr(member.X), member.Name.Name
+	methods := methodsOf(x.Type)
+	m, found := methods[name]
+	if x.Kind == ir.TypeRecord {
+		def := c.defs[x.Def]
+		if _, isField := def.sig.index[name]; !isField && !found {
+			c.unknownField(def, member.Name)
+		}
+		methods, found = nil, false
+	}
+	if !found {
+		// A map's value may be a function.
+		callable := x.Kind == ir.TypeMap && (isDynamic(*x.Elem) || x.Elem.Kind == typeFunction)
+		if methods != nil && !callable {
+			c.hintf(member.Name, c.suggest(name, func() []string { return keys(methods) }), "unknown method %q of %s", name, x.Kind)
+		}
+		calls := slices.Contains(ir.Methods[value.KindList][name].Params, "f")
+		for _, arg := range e.Args {
+			if f := c.expr(arg.Value); calls {
+				c.invoke(f)
+			}
+		}
+		return dynamic
+	}
+	params := make([]*Param, len(m.Params))
+	for i, param := range m.Params {
+		params[i] = required(param, ir.TypeAny)
+		params[i].HasDefault = i >= m.Required
+	}
+	c.arguments(e, name, newSignature(params), func(_ ast.Expr, f facts, p *Param) {
+		if p.Name == "f" {
+			c.invoke(f)
+		}
+	})
+	return facts{Type: methodResult(x.Type, name, m)}
+}
+
+func methodResult(receiver ir.Type, name string, m ir.Method) ir.Type {
+	receiver.Optional = false
+	switch name {
+	case "split", "lines", "keys":
+		return holding(ir.TypeList, typeOf(ir.TypeStr))
+	case "values":
+		return holding(ir.TypeList, *receiver.Elem)
+	case "reverse", "reversed", "filter", "sort", "sort_by", "slice", "remove":
+		return receiver
+	}
+	return typeOf(m.Result)
+}

@@ -1,0 +1,219 @@
+package checker
+
+import (
+	"time"
+
+	"github.com/orchard/orchard/compiler/internal/ast"
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/value"
+)
+
+var providers = []string{"openai", "anthropic", "ollama", "groq", "together", "openrouter", "mock"}
+
+func defaultAgent(name, dir string) ir.Agent {
+	return ir.Agent{
+		Name: name, Dir: dir,
+		Memory: ir.Memory{Name: name, Facts: true, Conversation: true, Window: 40, TopK: 5},
+		Policy: ir.Policy{
+			MaxSteps: 25, MaxRequests: 50, MaxToolCalls: 100, MaxDelegateDepth: 4, MaxGenRetries: 2,
+			AllowShell: "never", ApprovalTimeoutMS: (7 * 24 * time.Hour).Milliseconds(),
+		},
+	}
+}
+
+// configure reads the config blocks and `use` lines of a file, or of its agent a.
+func (c *checker) configure(members *ast.Members, a *Agent) {
+	seen := map[string]bool{}
+	for _, block := range members.Configs {
+		if !c.once(seen, block.Name, "block") {
+			continue
+		}
+		switch block.Name.Name {
+		case "model":
+			a.hasModel = true
+			a.Config.Models = c.models(block)
+		case "persona":
+			c.persona(block, &a.Config.Persona)
+		case "memory":
+			c.memory(block, &a.Config.Memory)
+		case "knowledge":
+			c.knowledge(block, &a.Config)
+		case "policy":
+			c.policy(block, a)
+		}
+	}
+	c.uses(members.Uses, a)
+}
+
+func (c *checker) models(block *ast.Config) []ir.Model {
+	var fallbacks []ast.Expr
+	first := c.model(block.Name, block.Fields, ir.Model{MaxTokens: 4096}, func(f *ast.Field) {
+		fallbacks = []ast.Expr{f.Value}
+		if list, ok := f.Value.(*ast.List); ok {
+			fallbacks = list.Items
+		}
+	})
+	models := []ir.Model{first}
+	for _, e := range fallbacks {
+		if m, ok := e.(*ast.Map); ok {
+			models = append(models, c.model(m, m.Fields, ir.Model{MaxTokens: first.MaxTokens, Temperature: first.Temperature}, nil))
+		} else {
+			c.errorf(e, "fallback must be a list of models, each as { provider: ..., name: ... }")
+		}
+	}
+	return models
+}
+
+func (c *checker) model(at ast.Node, fields []*ast.Field, m ir.Model, fallback setter) ir.Model {
+	nameAt := at
+	setters := map[string]setter{
+		"provider": c.choice(&m.Provider, providers...),
+		"name": func(f *ast.Field) {
+			nameAt = f.Value
+			c.sealedText(&m.Name)(f)
+		},
+		"temperature": func(f *ast.Field) {
+			if v, ok := c.constant(f.Value); ok {
+				m.Temperature = c.temperatureOf(f.Value, v)
+			}
+		},
+		"max_tokens":     integer(c, &m.MaxTokens, 1),
+		"context_window": integer(c, &m.ContextWindow, 1),
+		"api_key":        c.sealedText(&m.APIKey),
+		"base_url":       c.sealedText(&m.BaseURL),
+		"pricing":        c.nestedBlock(func(name *ast.Ident, fields []*ast.Field) { m.Pricing = c.pricing(name, fields) }),
+	}
+	if fallback != nil {
+		setters["fallback"] = fallback
+	}
+	before := c.file.Errors()
+	seen := c.settings("model", fields, setters)
+	switch {
+	case !seen["provider"]:
+		c.hintf(at, c.oneOf("", providers), "the model has no provider")
+	case m.Provider == "mock" && !seen["name"]:
+		m.Name = value.Str("echo")
+	case m.Provider == "mock" && m.Name.HasSecret():
+		c.errorf(nameAt, "the name of a mock cannot come from env, since its script is read now")
+	case m.Provider == "mock" && m.Name.Kind() == value.KindStr && m.Name.Str() != "echo":
+		m.Script = c.readText(nameAt, "mock script", m.Name.Str())
+	case !seen["name"] && c.file.Errors() == before:
+		c.hintf(at, `add name: "..."`, "the model has no name")
+	}
+	return m
+}
+
+func (c *checker) temperatureOf(at ast.Node, v value.Value) *float64 {
+	if !v.IsNumber() || v.Float() < 0 || v.Float() > 2 {
+		c.errorf(at, "temperature must be a number from 0 to 2")
+		return nil
+	}
+	t := v.Float()
+	return &t
+}
+
+func (c *checker) pricing(name *ast.Ident, fields []*ast.Field) *ir.Pricing {
+	price := func(to *value.Value) setter {
+		return c.checked("a number or money, and not negative", func(v value.Value) bool {
+			*to = v
+			return (v.IsNumber() || v.Kind() == value.KindMoney) && v.Rat().Sign() >= 0
+		})
+	}
+	p, before := &ir.Pricing{Input: value.Int(0), Output: value.Int(0)}, c.file.Errors()
+	seen := c.settings("pricing", fields, map[string]setter{"input_per_mtok": price(&p.Input), "output_per_mtok": price(&p.Output)})
+	if len(seen) < 2 && c.file.Errors() == before {
+		c.file.Warn(name.Span, "pricing lacks input_per_mtok or output_per_mtok, which then counts as free", "")
+	}
+	return p
+}
+
+func (c *checker) persona(block *ast.Config, p *ir.Persona) {
+	c.settings("persona", block.Fields, map[string]setter{
+		"tone": c.text(&p.Tone), "traits": c.texts(&p.Traits), "language": c.text(&p.Language),
+		"instructions": c.text(&p.Instructions), "system_prompt": c.text(&p.SystemPrompt),
+	})
+}
+
+func (c *checker) memory(block *ast.Config, m *ir.Memory) {
+	embeddings := c.nestedBlock(func(_ *ast.Ident, fields []*ast.Field) {
+		model := &ir.Model{Provider: "none"}
+		c.settings("embeddings", fields, map[string]setter{
+			"provider": c.choice(&model.Provider, "none", "openai", "ollama"),
+			"model":    c.sealedText(&model.Name), "api_key": c.sealedText(&model.APIKey), "base_url": c.sealedText(&model.BaseURL),
+		})
+		if model.Provider != "none" {
+			m.Embeddings = model
+		}
+	})
+	c.settings("memory", block.Fields, map[string]setter{
+		"store":        c.word(&m.Name),
+		"facts":        c.boolean(&m.Facts),
+		"conversation": c.feature(&m.Conversation, map[string]setter{"window": integer(c, &m.Window, 0)}),
+		"semantic":     c.feature(&m.Semantic, map[string]setter{"top_k": integer(c, &m.TopK, 1), "embeddings": embeddings}),
+	})
+}
+
+func (c *checker) knowledge(block *ast.Config, a *ir.Agent) {
+	add := func(f *ast.Field) {
+		var text string
+		before := c.file.Errors()
+		if c.text(&text)(f); c.file.Errors() > before {
+			return
+		}
+		k := ir.Knowledge{Text: text}
+		switch f.Name.Name {
+		case "file":
+			k = ir.Knowledge{File: text, Text: c.readText(f.Value, "knowledge file", text)}
+		case "url":
+			k, a.ReadsOutside = ir.Knowledge{URL: text}, true
+		}
+		a.Knowledge = append(a.Knowledge, k)
+	}
+	c.settings("knowledge", block.Fields, map[string]setter{"text": add, "file": add, "url": add})
+}
+
+func (c *checker) policy(block *ast.Config, a *Agent) {
+	p := &a.Config.Policy
+	var onViolation string
+	var wait int64
+	steps, calls := int64(-1), int64(-1)
+	seen := c.settings("policy", block.Fields, map[string]setter{
+		"max_steps":            integer(c, &steps, 0),
+		"max_tool_calls":       integer(c, &calls, 0),
+		"max_requests_per_run": integer(c, &p.MaxRequests, 0),
+		"max_delegate_depth":   integer(c, &p.MaxDelegateDepth, 0),
+		"max_gen_retries":      integer(c, &p.MaxGenRetries, 0),
+		"max_spend": c.checked("money, such as $1.00", func(v value.Value) bool {
+			if v.Kind() == value.KindMoney && v.Rat().Sign() >= 0 {
+				p.MaxSpend = v
+			}
+			return !p.MaxSpend.IsNull()
+		}),
+		"allow_shell":                 c.choice(&p.AllowShell, "never", "ask", "always"),
+		"i_understand_injection_risk": c.boolean(&p.InjectionRisk),
+		"allow_unsafe_tools":          c.boolean(&p.AllowUnsafeTools),
+		"allow_mcp":                   c.boolean(&p.AllowMCP),
+		"allowed_domains":             c.texts(&p.AllowedDomains),
+		"allow_local_http":            c.boolean(&p.AllowLocalHTTP),
+		"provider_wait":               c.duration(&wait, 0),
+		"approval_timeout":            c.duration(&p.ApprovalTimeoutMS, 1),
+		"on_violation":                c.choice(&onViolation, "stop", "ask"),
+	})
+	p.AskOnViolation = onViolation == "ask"
+	if seen["provider_wait"] {
+		p.ProviderWaitMS = &wait
+	}
+	a.limits[0].amount = p.MaxSpend
+	if steps >= 0 {
+		p.MaxSteps, a.limits[1].amount = steps, value.Int(steps)
+	}
+	if calls >= 0 {
+		p.MaxToolCalls, a.limits[2].amount = calls, value.Int(calls)
+	}
+	for i, key := range BudgetKeys {
+		a.limits[i].origin = "the policy's max_" + key
+	}
+	if !seen["max_requests_per_run"] {
+		p.MaxRequests = max(p.MaxRequests, p.MaxSteps)
+	}
+}
