@@ -14,17 +14,17 @@ import (
 	"github.com/orchard/orchard/packs"
 )
 
-// expectErrors compares errors with lines of the form "LINE: word".
-func expectErrors(t *testing.T, diagnostics []compiler.Diagnostic, want []string) {
+// expect compares the diagnostics of one severity with lines of the form "LINE: word".
+func expect(t *testing.T, diagnostics []compiler.Diagnostic, severity compiler.Severity, want []string) {
 	t.Helper()
-	got := slices.DeleteFunc(slices.Clone(diagnostics), func(d compiler.Diagnostic) bool { return d.Severity != compiler.SeverityError })
+	got := slices.DeleteFunc(slices.Clone(diagnostics), func(d compiler.Diagnostic) bool { return d.Severity != severity })
 	ok := len(got) == len(want)
 	for i := 0; ok && i < len(want); i++ {
 		line, word, _ := strings.Cut(want[i], ":")
 		ok = line == strconv.Itoa(got[i].Line) && strings.Contains(got[i].Message, strings.TrimSpace(word))
 	}
 	if !ok {
-		t.Errorf("want errors %q, got:\n%s", want, render(got))
+		t.Errorf("want %ss %q, got:\n%s", severity, want, render(got))
 	}
 }
 
@@ -39,8 +39,8 @@ func render(diagnostics []compiler.Diagnostic) string {
 func TestCheckCases(t *testing.T) {
 	for _, c := range conformance.Cases(t, "check") {
 		t.Run(c.Name, func(t *testing.T) {
-			_, diagnostics := compiler.Compile(filepath.Join(c.Dir(t), c.Args[1]), compiler.Options{Packs: packs.Catalog(), CheckOnly: true})
-			expectErrors(t, diagnostics, c.Errors)
+			_, diagnostics := compiler.Compile(filepath.Join(c.Dir(t), c.Args[1]), compiler.Options{Packs: catalog, CheckOnly: true})
+			expect(t, diagnostics, compiler.SeverityError, c.Errors)
 		})
 	}
 }
@@ -53,7 +53,7 @@ func TestRunCasesCompileToTheSameBytesAnywhere(t *testing.T) {
 		t.Run(c.Name, func(t *testing.T) {
 			var encoded [2][]byte
 			for i := range encoded {
-				program, diagnostics := compiler.Compile(filepath.Join(c.Dir(t), c.Args[1]), compiler.Options{Packs: packs.Catalog()})
+				program, diagnostics := compiler.Compile(filepath.Join(c.Dir(t), c.Args[1]), compiler.Options{Packs: catalog})
 				if program == nil {
 					t.Fatal(render(diagnostics))
 				}
@@ -77,3 +77,8 @@ func roundTrip(t *testing.T, program *ir.Program) []byte {
 	}
 	return encoded
 }
+
+// catalog is the built-in packs, and a shell pack for builds that have none.
+var catalog = append(packs.Catalog(), ir.Pack{Name: "shell", Tools: []ir.Tool{{
+	Name: "run_command", Params: []string{"command"}, Schema: []byte(`{"properties":{"command":{}},"required":["command"]}`),
+}}})
