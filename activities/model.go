@@ -22,7 +22,7 @@ const (
 
 // fault answers a model call for which no request was sent.
 func fault(err error, retryable bool) effect.Result {
-	return effect.Result{Fault: &effect.ModelFault{Message: err.Error(), Retryable: retryable}}
+	return effect.Result{Fault: &effect.ModelFault{Message: err.Error(), Retryable: retryable}, Unsent: true}
 }
 
 // callModel makes one request at most. It gives no Go error, since only the machine may try again.

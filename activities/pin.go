@@ -59,7 +59,7 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 	if err := errors.Join(a.runnable(p, req.Agent), env.Err()); err != nil {
 		return effect.Pinned{}, permanent{err}
 	}
-	pinned := effect.Pinned{Program: hash, IR: p.encoded, Store: a.Store.ID(), Unreadable: map[string]string{}}
+	pinned := effect.Pinned{Program: hash, IR: p.encoded, Store: a.Store.ID(), Machine: req.Machine, Unreadable: map[string]string{}}
 	for _, agent := range p.Agents {
 		models := make([]effect.ModelInfo, len(agent.Models))
 		for i, m := range agent.Models {

@@ -34,6 +34,7 @@ const PinActivity = "orchard.pin"
 type PinRequest struct {
 	Agent   string `json:"agent"`
 	Program string `json:"program,omitempty"`
+	Machine int    `json:"machine"` // the version to pin
 }
 
 // Pinned is all that a run depends on, apart from the results of its effects.
@@ -44,6 +45,7 @@ type Pinned struct {
 	Program string          `json:"program"` // the hash of IR
 	IR      json.RawMessage `json:"ir"`
 	Store   string          `json:"store"`
+	Machine int             `json:"machine"`
 	// Models has an entry for each of each agent's Models.
 	Models [][]ModelInfo `json:"models"`
 	// Unreadable gives, for each of the program's env names that the worker

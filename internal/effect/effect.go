@@ -44,7 +44,7 @@ type Result struct {
 
 	// Lost says why the outcome is unknown: a dead worker, a timeout, a broken connection or a cancellation.
 	Lost string `json:"lost,omitempty"`
-	// Unsent is set when the effect was cancelled before it left the workflow.
+	// Unsent is set when nothing was done: the effect was cancelled in the workflow, or a Fault came before any request.
 	Unsent bool `json:"unsent,omitempty"`
 }
 

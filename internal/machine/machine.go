@@ -5,7 +5,9 @@ package machine
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/orchard/orchard/internal/contract"
 	"github.com/orchard/orchard/internal/effect"
@@ -24,6 +26,15 @@ type Program struct {
 	Hash       string
 	Models     [][]effect.ModelInfo
 	Unreadable map[string]string
+}
+
+// Load joins decoded IR to the rest of what a run pinned.
+func Load(program *ir.Program, pinned effect.Pinned) (*Program, error) {
+	priced := func(agent ir.Agent, models []effect.ModelInfo) bool { return len(agent.Models) == len(models) }
+	if len(program.Agents) == 0 || !slices.EqualFunc(program.Agents, pinned.Models, priced) {
+		return nil, errors.New("what the run pinned does not fit its program")
+	}
+	return &Program{Program: program, Hash: pinned.Program, Models: pinned.Models, Unreadable: pinned.Unreadable}, nil
 }
 
 // Start describes a run.
@@ -195,19 +206,17 @@ func (m *Machine) Cancel() {
 // RevealedNames lists the environment variables that are no longer secret.
 func (m *Machine) RevealedNames() []string { return m.Revealed }
 
+// Totals is the part of Progress that costs nothing to find.
+func (m *Machine) Totals() contract.Progress {
+	return contract.Progress{Usage: m.Ledger.Usage, MaxSpend: m.Ledger.Scopes[runScope].MaxSpend(), StoppedBy: string(m.StoppedBy), Holder: m.Holder}
+}
+
 // Progress describes where the run stands.
 func (m *Machine) Progress() contract.Progress {
-	p := contract.Progress{Usage: m.Ledger.Usage, StoppedBy: string(m.StoppedBy), Holder: m.Holder}
+	p := m.Totals()
 	for _, id := range sortedKeys(m.Ledger.Scopes) {
-		s := m.Ledger.Scopes[id]
-		var maxSpend *policy.Money
-		if limit := s.Limit(policy.MaxSpend); limit != nil {
-			maxSpend = new(policy.Money(limit.Allowed()))
-		}
-		if s.Parent == 0 {
-			p.MaxSpend = maxSpend
-		} else if s.Budget != "" {
-			p.Budgets = append(p.Budgets, contract.Budget{At: s.Budget, Steps: s.Steps, ToolCalls: s.ToolCalls, Spend: s.Spent, MaxSpend: maxSpend})
+		if s := m.Ledger.Scopes[id]; s.Budget != "" {
+			p.Budgets = append(p.Budgets, contract.Budget{At: s.Budget, Steps: s.Steps, ToolCalls: s.ToolCalls, Spend: s.Spent, MaxSpend: s.MaxSpend()})
 		}
 	}
 	for _, e := range m.Waiting() {

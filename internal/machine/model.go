@@ -102,7 +102,7 @@ type tries struct {
 	Models   []modelHealth  `json:"models,omitempty"`
 	InFlight bool           `json:"in_flight,omitempty"`
 	Turn     int            `json:"turn,omitempty"`
-	Resend   bool           `json:"resend,omitempty"` // the last attempt was lost, so a mock's turn is not used up
+	Resend   bool           `json:"resend,omitempty"` // the last attempt was lost or never sent, so a mock's turn is not used up
 	Lost     int            `json:"lost,omitempty"`
 	GiveUpAt int64          `json:"give_up_at,omitempty"`
 	Lowered  *policy.Breach `json:"lowered,omitempty"`
@@ -241,8 +241,7 @@ func (c *modelCall) conclude(talk *conversation, reply *effect.ModelReply) (*eff
 // noteFault decides when, if ever, the model that just failed is tried again.
 func (c *modelCall) noteFault(m *Machine, t *task, agent int, result *effect.Result) {
 	health, fault := &c.Models[c.Model], result.Fault
-	if fault == nil {
-		c.Resend = true
+	if c.Resend = fault == nil || result.Unsent; fault == nil {
 		if c.Lost++; c.Lost <= lostRetries {
 			return
 		}

@@ -15,6 +15,7 @@ import (
 
 const (
 	rootTask       = 1
+	runScope       = 1
 	firstLockWait  = 50
 	longestLockGap = 15_000
 )

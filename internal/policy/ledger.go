@@ -53,6 +53,14 @@ func (s *Scope) Limit(c Cap) *Limit {
 	return nil
 }
 
+// MaxSpend gives the scope's cap on spend, or nil.
+func (s *Scope) MaxSpend() *Money {
+	if limit := s.Limit(MaxSpend); limit != nil {
+		return new(Money(limit.Allowed()))
+	}
+	return nil
+}
+
 // Ledger is the tree of open scopes. What happens in a scope counts in all that enclose it.
 type Ledger struct {
 	Scopes map[int]*Scope `json:"scopes"`

@@ -1,0 +1,153 @@
+package workflows
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/value"
+)
+
+const (
+	heartbeatTimeout = 8 * time.Second
+	modelDeadline    = time.Hour
+	toolDeadline     = 11 * time.Minute // a little more than a worker gives a tool
+	toolAttempts     = 6
+	storeAttempts    = 25 // about ten minutes
+	longestRetryGap  = 30 * time.Second
+	maxSummary       = 380 // the server allows 400 bytes of JSON
+)
+
+// job is an effect that runs as an activity.
+type job struct {
+	effect.Effect
+	deferrals int // how often a worker could not start it
+}
+
+type flight struct {
+	job
+	future   workflow.Future
+	cancel   workflow.CancelFunc
+	canceled bool
+}
+
+func retries(attempts int32) *temporal.RetryPolicy {
+	return &temporal.RetryPolicy{
+		InitialInterval: 200 * time.Millisecond, MaximumInterval: longestRetryGap, MaximumAttempts: attempts,
+		NonRetryableErrorTypes: []string{effect.NotStarted},
+	}
+}
+
+func pinOptions(agent string) workflow.ActivityOptions {
+	return workflow.ActivityOptions{
+		ActivityID: "pin", Summary: summary("pin the program of " + agent),
+		StartToCloseTimeout: toolDeadline, HeartbeatTimeout: heartbeatTimeout, RetryPolicy: retries(storeAttempts),
+	}
+}
+
+func activityOptions(j job) workflow.ActivityOptions {
+	options := workflow.ActivityOptions{
+		ActivityID: strconv.Itoa(j.Step), Summary: summary(j.Summary),
+		StartToCloseTimeout: toolDeadline, HeartbeatTimeout: heartbeatTimeout, RetryPolicy: retries(storeAttempts),
+	}
+	if j.deferrals > 0 {
+		options.ActivityID += "." + strconv.Itoa(j.deferrals)
+	}
+	switch {
+	case j.Model != nil:
+		options.StartToCloseTimeout, options.RetryPolicy = modelDeadline, retries(1)
+	case j.Tool != nil && j.Tool.NeverAgain:
+		// An eager start is not durable until the workflow task's reply has reached the worker.
+		options.RetryPolicy, options.DisableEagerExecution, options.WaitForCancellation = retries(1), true, true
+	case j.Tool != nil && j.Tool.Pack != "memory":
+		options.RetryPolicy = retries(toolAttempts)
+	}
+	return options
+}
+
+// summary cuts text to what the server takes once it has been written as JSON.
+func summary(text string) string {
+	size := 0
+	for i, r := range text {
+		switch {
+		case r < ' ' || r == '<' || r == '>' || r == '&' || r == '\u2028' || r == '\u2029':
+			size += len(`\u0000`)
+		case r == '"' || r == '\\':
+			size += 2
+		default:
+			size += len(string(r))
+		}
+		if size > maxSummary {
+			return text[:i] + "…"
+		}
+	}
+	return text
+}
+
+func (d *driver) launch() {
+	for len(d.queue) > 0 && len(d.flights) < maxInFlight {
+		j := d.queue[0]
+		d.queue = d.queue[1:]
+		request := effect.Request{Effect: j.Effect, Run: effect.Run{
+			Program: d.pinned.Program, Store: d.pinned.Store, Session: d.session(), Revealed: d.machine.RevealedNames(),
+			Key: fmt.Sprintf("%s-%d", workflow.GetInfo(d.ctx).FirstRunID, j.Step),
+		}}
+		ctx, cancel := workflow.WithCancel(workflow.WithActivityOptions(d.ctx, activityOptions(j)))
+		d.flights = append(d.flights, &flight{job: j, future: workflow.ExecuteActivity(ctx, j.Name, request), cancel: cancel})
+	}
+}
+
+func (d *driver) takeResults() {
+	d.flights = slices.DeleteFunc(d.flights, func(f *flight) bool {
+		if !f.future.IsReady() {
+			return false
+		}
+		var result effect.Result
+		err := f.future.Get(d.ctx, &result)
+		f.cancel() // frees its context
+		var refusal *temporal.ApplicationError
+		switch notStarted := errors.As(err, &refusal) && refusal.Type() == effect.NotStarted; {
+		case notStarted && !f.canceled:
+			d.postpone(f.job, refusal.Message())
+		case notStarted:
+			d.resolve(f.Step, effect.Result{Unsent: true})
+		case err != nil:
+			d.resolve(f.Step, effect.Result{Lost: whyLost(err)})
+		default:
+			d.resolve(f.Step, result)
+		}
+		return true
+	})
+}
+
+// postpone waits for a worker that has the run's store.
+func (d *driver) postpone(j job, reason string) {
+	if j.deferrals == 0 {
+		d.records = append(d.records, effect.Record{Step: j.Step, Parent: j.Parent, Kind: "warning", At: j.At, Text: j.Name + " waits: " + reason})
+	}
+	gap := min(250*time.Millisecond<<min(j.deferrals, 10), longestRetryGap)
+	j.deferrals++
+	d.addWait(wait{until: d.now() + gap.Milliseconds(), step: j.Step, summary: reason, retry: &j})
+}
+
+func whyLost(err error) string {
+	var (
+		timeout *temporal.TimeoutError
+		failed  *temporal.ApplicationError
+	)
+	switch {
+	case errors.As(err, &timeout):
+		return "its worker stopped answering"
+	case temporal.IsCanceledError(err):
+		return "it was cancelled"
+	case errors.As(err, &failed):
+		return value.Clip(failed.Message(), maxMemoText)
+	}
+	return value.Clip(err.Error(), maxMemoText)
+}

@@ -1,0 +1,70 @@
+package workflows
+
+import (
+	"slices"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/value"
+)
+
+// The memo shows the first few requests in short; the status query has them all, whole.
+const (
+	memoApprovals   = 20
+	memoSummarySize = 1000
+)
+
+type approvals struct {
+	signals workflow.ReceiveChannel
+	open    []effect.Effect
+	changed bool // since the memo was written
+}
+
+func (a *approvals) add(e effect.Effect) { a.open, a.changed = append(a.open, e), true }
+
+func (a *approvals) remove(gone func(step int) bool) {
+	before := len(a.open)
+	a.open = slices.DeleteFunc(a.open, func(e effect.Effect) bool { return gone(e.Step) })
+	a.changed = a.changed || len(a.open) != before
+}
+
+// takeAnswers applies each signal that answers an open request, and ignores the rest.
+func (d *driver) takeAnswers() {
+	for raw := (converter.RawValue{}); d.approvals.signals.ReceiveAsync(&raw); raw = (converter.RawValue{}) {
+		var given struct {
+			ID, By  string
+			Approve *bool // a signal that forgets it denies nothing
+		}
+		err := decode(raw, &given)
+		at := slices.IndexFunc(d.approvals.open, func(e effect.Effect) bool { return e.Approval.ID == given.ID })
+		if err != nil || given.Approve == nil || at < 0 {
+			workflow.GetLogger(d.ctx).Warn("the approval signal answers no open request", "id", value.Clip(given.ID, 100), "error", err)
+			continue
+		}
+		step := d.approvals.open[at].Step
+		d.approvals.remove(func(other int) bool { return other == step })
+		d.waits = slices.DeleteFunc(d.waits, func(w wait) bool { return w.step == step })
+		d.resolve(step, effect.Result{Answer: &effect.Answer{ID: given.ID, Approve: *given.Approve, By: value.Clip(given.By, 200)}})
+	}
+}
+
+// publish lets people see where the run stands.
+func (d *driver) publish() error {
+	if d.hooks.Paused != nil {
+		d.hooks.Paused(workflow.GetInfo(d.ctx).WorkflowExecution.ID, d.machine.Progress())
+	}
+	if !d.approvals.changed {
+		return nil
+	}
+	d.approvals.changed = false
+	shown := []effect.Approval{}
+	for _, e := range d.approvals.open[:min(len(d.approvals.open), memoApprovals)] {
+		request := *e.Approval
+		request.Summary = value.Clip(request.Summary, memoSummarySize)
+		shown = append(shown, request)
+	}
+	return workflow.UpsertMemo(d.ctx, memo{contract.MemoApprovals: shown})
+}

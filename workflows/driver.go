@@ -1,0 +1,197 @@
+package workflows
+
+import (
+	"cmp"
+	"slices"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/machine"
+)
+
+// How much is done before the driver yields to the deadlock detector, ends the workflow task, or
+// continues as new. A replay meets these again, so changing one needs a new machine version.
+const (
+	sliceFuel      = 1_000_000
+	taskFuel       = 30_000_000
+	taskRecords    = 100
+	rolloverFuel   = 300_000_000
+	rolloverEvents = 2000
+	rolloverBytes  = 8 << 20
+	maxInFlight    = 64
+)
+
+// driver is one execution of a run.
+type driver struct {
+	ctx        workflow.Context // outlives a cancellation, which the machine must see through
+	cancelable workflow.Context
+	hooks      contract.Hooks
+	options    contract.Options
+	pinned     effect.Pinned
+	machine    *machine.Machine
+
+	records   []effect.Record // not yet written
+	queue     []job           // activities not yet started
+	flights   []*flight
+	waits     []wait // by moment, then step
+	alarm     alarm
+	approvals approvals
+
+	task       workflowTask
+	fuel       int64
+	canceled   bool
+	progressed bool // so a rollover cannot repeat without anything being done
+}
+
+// workflowTask counts what the current workflow task has done.
+type workflowTask struct {
+	historyLength int
+	fuel          int64
+	records       int
+}
+
+func newDriver(ctx workflow.Context, hooks contract.Hooks) *driver {
+	steady, _ := workflow.NewDisconnectedContext(ctx)
+	return &driver{ctx: steady, cancelable: ctx, hooks: hooks, approvals: approvals{signals: workflow.GetSignalChannel(steady, contract.ApprovalSignal)}}
+}
+
+func (d *driver) session() string {
+	return cmp.Or(d.options.Session, "private-"+workflow.GetInfo(d.ctx).FirstRunID)
+}
+
+func (d *driver) now() int64 { return workflow.Now(d.ctx).UnixMilli() }
+
+func (d *driver) drive() (result converter.RawValue, err error) {
+	query := func() (contract.Progress, error) { return d.machine.Progress(), nil }
+	if err := workflow.SetQueryHandler(d.ctx, contract.StatusQuery, query); err != nil {
+		return result, err
+	}
+	for {
+		if length := workflow.GetInfo(d.ctx).GetCurrentHistoryLength(); length != d.task.historyLength {
+			d.task = workflowTask{historyLength: length}
+		}
+		d.gather()
+		rolling := d.shouldRollOver()
+		busy := !rolling && d.work()
+		outcome := d.machine.Outcome()
+		if busy && d.task.fuel < taskFuel && d.task.records < taskRecords {
+			d.yield()
+			continue
+		}
+		if err := d.publish(); err != nil {
+			return result, err
+		}
+		switch {
+		case outcome != nil && len(d.records) == 0:
+			return d.conclude(outcome)
+		case rolling && len(d.flights) == 0:
+			return result, d.rollOver()
+		case busy:
+			err = d.endTask()
+		default:
+			d.setAlarm()
+			err = workflow.Await(d.ctx, d.anyReady)
+		}
+		if err != nil {
+			return result, err
+		}
+	}
+}
+
+// gather gives the machine all that has happened.
+func (d *driver) gather() {
+	if d.cancelable.Err() != nil && !d.canceled {
+		d.canceled = true
+		d.machine.Cancel()
+	}
+	d.takeAnswers()
+	d.takeResults()
+	d.takeDue()
+	d.accept(d.machine.Drain())
+}
+
+func (d *driver) anyReady() bool {
+	return (d.cancelable.Err() != nil && !d.canceled) || d.approvals.signals.Len() > 0 || d.alarm.rang() ||
+		slices.ContainsFunc(d.flights, func(f *flight) bool { return f.future.IsReady() })
+}
+
+func (d *driver) resolve(step int, result effect.Result) {
+	d.progressed = true
+	d.machine.Resolve(step, result)
+}
+
+// work computes one slice and starts what it asked for. It reports whether there is more to do at once.
+func (d *driver) work() (busy bool) {
+	if len(d.records) == 0 {
+		burnt, more := d.machine.Run(d.now(), sliceFuel)
+		d.fuel, d.task.fuel, d.progressed = d.fuel+burnt, d.task.fuel+burnt, d.progressed || burnt > 0
+		busy = d.accept(d.machine.Drain()) || more
+	} else {
+		busy = true
+	}
+	if d.writeRecords(); len(d.records) > 0 {
+		return true
+	}
+	d.launch()
+	return busy
+}
+
+// accept takes on what the machine asks for, and reports whether that has already given it something new.
+func (d *driver) accept(out machine.Output) (resolved bool) {
+	d.records = append(d.records, out.Records...)
+	for _, e := range out.Effects {
+		switch {
+		case e.Timer != nil:
+			d.addWait(wait{until: e.Timer.Until, step: e.Step, summary: e.Summary})
+		case e.Approval != nil:
+			d.addWait(wait{until: e.Approval.Until, step: e.Step, summary: e.Summary})
+			d.approvals.add(e)
+		default:
+			d.queue = append(d.queue, job{Effect: e})
+		}
+	}
+	if len(out.Cancels) == 0 {
+		return false
+	}
+	slices.Sort(out.Cancels)
+	canceled := func(step int) bool { _, found := slices.BinarySearch(out.Cancels, step); return found }
+	unsent := func(step int) bool {
+		if !canceled(step) {
+			return false
+		}
+		resolved = true
+		d.resolve(step, effect.Result{Unsent: true})
+		return true
+	}
+	d.queue = slices.DeleteFunc(d.queue, func(j job) bool { return unsent(j.Step) })
+	d.waits = slices.DeleteFunc(d.waits, func(w wait) bool { return unsent(w.step) })
+	d.approvals.remove(canceled)
+	for _, f := range d.flights {
+		if canceled(f.Step) {
+			f.canceled = true
+			f.cancel()
+		}
+	}
+	return resolved
+}
+
+func (d *driver) shouldRollOver() bool {
+	if !d.progressed || d.canceled || (d.machine.Outcome() != nil && len(d.records) == 0) {
+		return false
+	}
+	info, events := workflow.GetInfo(d.ctx), rolloverEvents
+	if d.options.RolloverEvents > 0 {
+		events = min(events, d.options.RolloverEvents)
+	}
+	return info.GetCurrentHistoryLength() >= events || info.GetCurrentHistorySize() >= rolloverBytes || d.fuel >= rolloverFuel
+}
+
+// yield lets the deadlock detector see that the workflow is alive, and adds no event.
+func (d *driver) yield() {
+	done := workflow.NewChannel(d.ctx)
+	workflow.Go(d.ctx, func(workflow.Context) { done.Close() })
+	done.Receive(d.ctx, nil)
+}

@@ -1,0 +1,201 @@
+// Package workflows drives the machine in a Temporal workflow: each effect goes
+// out as an activity, a timer or a request for approval, and its result comes back in.
+package workflows
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/lru"
+	"github.com/orchard/orchard/internal/machine"
+	"github.com/orchard/orchard/internal/value"
+)
+
+const (
+	programCacheBytes = 32 << 20
+	maxSessionName    = 256
+	maxInlineResult   = 1 << 20
+	maxMemoText       = 8 << 10
+)
+
+// Registry is a worker or a replayer.
+type Registry interface {
+	RegisterDynamicWorkflow(workflow any, options workflow.DynamicRegisterOptions)
+}
+
+// Register adds the one workflow that serves every type: Agent and Agent.skill.
+func Register(r Registry, hooks contract.Hooks) {
+	h := &host{hooks: hooks, programs: lru.New[*ir.Program](programCacheBytes)}
+	r.RegisterDynamicWorkflow(h.execute, workflow.DynamicRegisterOptions{})
+}
+
+// host is what the runs on one worker share.
+type host struct {
+	hooks    contract.Hooks
+	programs *lru.Cache[*ir.Program] // by the hash of the bytes decoded, so it cannot change a run
+}
+
+// carried is what a run takes into its next execution, after the input, the options and what it pinned.
+type carried struct {
+	Machine json.RawMessage `json:"machine"`
+	Records []effect.Record `json:"records,omitempty"`
+}
+
+func (h *host) execute(ctx workflow.Context, args converter.EncodedValues) (result converter.RawValue, err error) {
+	var inputs [4]converter.RawValue
+	if err := args.Get(&inputs[0], &inputs[1], &inputs[2], &inputs[3]); err != nil {
+		return result, badInput(err)
+	}
+	var input json.RawMessage
+	d := newDriver(ctx, h.hooks)
+	if err := decode(inputs[0], &input); err != nil {
+		return result, badInput(fmt.Errorf("the first input must be JSON: %w", err))
+	}
+	if err := decode(inputs[1], &d.options); err != nil {
+		return result, badInput(fmt.Errorf(`the second input must be an object such as {"session": "name"}: %w`, err))
+	}
+	if len(d.options.Session) > maxSessionName {
+		return result, badInput(fmt.Errorf("a session's name may have at most %d bytes", maxSessionName))
+	}
+	if inputs[3].Payload() == nil {
+		err = h.start(d, input)
+	} else {
+		err = h.resume(d, inputs[2], inputs[3])
+	}
+	if err != nil {
+		return result, err
+	}
+	return d.drive()
+}
+
+// decode reads a JSON payload, and leaves into alone if there is none.
+func decode[T any](raw converter.RawValue, into *T) error {
+	switch encoding := string(raw.Payload().GetMetadata()[converter.MetadataEncoding]); {
+	case raw.Payload() == nil || encoding == converter.MetadataEncodingNil:
+		return nil
+	case encoding != converter.MetadataEncodingJSON:
+		return fmt.Errorf("its encoding is %q, not %s", value.Clip(encoding, 40), converter.MetadataEncodingJSON)
+	}
+	return json.Unmarshal(raw.Payload().GetData(), into)
+}
+
+func (h *host) start(d *driver, input json.RawMessage) error {
+	info := workflow.GetInfo(d.ctx)
+	agent, skill, _ := strings.Cut(info.WorkflowType.Name, ".")
+	request := effect.PinRequest{Agent: agent, Program: d.options.Program, Machine: machine.Version}
+	pinning := workflow.WithActivityOptions(d.cancelable, pinOptions(agent))
+	if err := workflow.ExecuteActivity(pinning, effect.PinActivity, request).Get(d.ctx, &d.pinned); err != nil {
+		return err
+	}
+	if problem := d.pinned.Error; problem != nil {
+		return failure(problem.Kind, problem.Message, contract.Trace{})
+	}
+	program, err := h.load(d.pinned)
+	if err == nil {
+		d.machine, err = machine.New(program, machine.Start{
+			Version: d.pinned.Machine, ID: info.WorkflowExecution.ID, Session: d.session(), Attended: d.options.Attended,
+			SkipStart: d.options.SkipStart, Handler: d.options.Handler, Skill: skill, Input: input,
+		})
+	}
+	return badInput(err)
+}
+
+func (h *host) resume(d *driver, pinned, saved converter.RawValue) error {
+	var c carried
+	if err := cmp.Or(decode(pinned, &d.pinned), decode(saved, &c)); err != nil {
+		return badInput(fmt.Errorf("a run takes two inputs at most: %w", err))
+	}
+	program, err := h.load(d.pinned)
+	if err == nil {
+		d.machine, err = machine.Restore(program, c.Machine)
+	}
+	if err != nil {
+		return badInput(err)
+	}
+	d.accept(machine.Output{Effects: d.machine.Waiting(), Records: c.Records})
+	return nil
+}
+
+func (h *host) load(pinned effect.Pinned) (*machine.Program, error) {
+	if pinned.Machine > machine.Version {
+		// Failing the task, not the run, leaves it for a newer worker.
+		panic(fmt.Sprintf("the run needs machine version %d, but this worker has version %d: upgrade orch", pinned.Machine, machine.Version))
+	}
+	hash := ir.Hash(pinned.IR)
+	program, ok := h.programs.Get(hash)
+	if !ok {
+		var err error
+		if program, err = ir.Decode(pinned.IR); err != nil {
+			return nil, err
+		}
+		h.programs.Put(hash, program, len(pinned.IR))
+	}
+	return machine.Load(program, pinned)
+}
+
+func badInput(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure(contract.BadInput, value.Clip(err.Error(), maxMemoText), contract.Trace{})
+}
+
+func failure(kind, message string, trace contract.Trace) error {
+	return temporal.NewNonRetryableApplicationError(message, kind, nil, trace)
+}
+
+// conclude turns the machine's outcome into the workflow's.
+func (d *driver) conclude(outcome *machine.Outcome) (result converter.RawValue, err error) {
+	memo := d.totals()
+	if outcome.Status == machine.Halted {
+		memo[contract.MemoHalted] = true
+	}
+	if outcome.Status == machine.Completed && len(outcome.Text) <= maxMemoText && outcome.Text != contract.ResultText(outcome.Result) {
+		memo[contract.MemoText] = outcome.Text
+	}
+	if err := workflow.UpsertMemo(d.ctx, memo); err != nil {
+		return result, err
+	}
+	switch outcome.Status {
+	case machine.Canceled:
+		return result, temporal.NewCanceledError()
+	case machine.Halted:
+		return result, failure(contract.Halted, outcome.Text, outcome.Trace)
+	case machine.Failed:
+		return result, failure(outcome.Kind, outcome.Text, outcome.Trace)
+	}
+	payload := &commonpb.Payload{Data: outcome.Result, Metadata: map[string][]byte{converter.MetadataEncoding: []byte(converter.MetadataEncodingJSON)}}
+	if len(outcome.Result) <= maxInlineResult {
+		payload.Metadata[contract.InlineMetadata] = []byte("true")
+	}
+	return converter.NewRawValue(payload), nil
+}
+
+// memo is the SDK's type for memo entries.
+type memo = map[string]any
+
+func (d *driver) totals() memo {
+	totals := d.machine.Totals()
+	return memo{contract.MemoUsage: totals.Usage, contract.MemoStoppedBy: totals.StoppedBy}
+}
+
+func (d *driver) rollOver() error {
+	saved, err := d.machine.Save()
+	if err != nil {
+		return failure("runtime", "the run cannot be saved: "+err.Error(), contract.Trace{})
+	}
+	if err := workflow.UpsertMemo(d.ctx, d.totals()); err != nil {
+		return err
+	}
+	return workflow.NewContinueAsNewError(d.ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{saved, d.records})
+}
