@@ -40,7 +40,7 @@ const (
 	// maxShellTemplate is the longest single argument that Linux passes to a program.
 	maxShellTemplate = 128 << 10
 	// holeMark stands for a value: it is ordinary text to a shell, and cannot be part of a name.
-	holeMark = "%"
+	holeMark = "…"
 )
 
 // shellCommand arranges for each hole of a command to stay one literal word.
