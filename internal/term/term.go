@@ -14,6 +14,11 @@ import (
 // IsTerminal reports whether f is a terminal.
 func IsTerminal(f *os.File) bool { return xterm.IsTerminal(int(f.Fd())) }
 
+// Color reports whether f is a terminal whose user wants colour.
+func Color(f *os.File) bool {
+	return IsTerminal(f) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
 // Safe spells out every character that a terminal would obey, except line breaks and tabs.
 // The spelling is JSON's, so JSON stays valid and keeps its meaning.
 func Safe(text string) string {

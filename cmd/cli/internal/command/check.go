@@ -1,0 +1,105 @@
+package command
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/orchard/orchard/compiler"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check FILE...",
+		Short: "Report every error and warning in programs",
+		Args:  cobra.MinimumNArgs(1),
+		RunE:  func(_ *cobra.Command, paths []string) error { return a.check(paths) },
+	}
+	a.bindJSON(cmd)
+	return cmd
+}
+
+type checked struct {
+	File        string                `json:"file"`
+	OK          bool                  `json:"ok"`
+	Diagnostics []compiler.Diagnostic `json:"diagnostics"`
+}
+
+func (a *app) check(paths []string) error {
+	var (
+		all     []checked
+		outcome error
+	)
+	for _, path := range paths {
+		diagnostics := a.diagnose(path)
+		result := checked{path, !compiler.HasErrors(diagnostics), append([]compiler.Diagnostic{}, diagnostics...)}
+		all = append(all, result)
+		if !result.OK {
+			outcome = errBadProgram
+		}
+		if a.json {
+			continue
+		}
+		a.showDiagnostics(diagnostics)
+		if result.OK {
+			if err := a.print("✓ " + path + " is a valid Orchard 3.0 agent"); err != nil {
+				return err
+			}
+		}
+	}
+	if a.json {
+		if err := a.printJSON(all); err != nil {
+			return err
+		}
+	}
+	return outcome
+}
+
+func (a *app) diagnose(path string) []compiler.Diagnostic {
+	if holdsIR(path) {
+		return a.compile(path).diagnostics
+	}
+	_, diagnostics := compiler.Compile(path, compiler.Options{Packs: a.packs.Catalog(), CheckOnly: true})
+	return diagnostics
+}
+
+func (a *app) showDiagnostics(diagnostics []compiler.Diagnostic) {
+	for _, d := range diagnostics {
+		fmt.Fprint(a.unguardedErr, d.Render(a.Color)) // Render spells out control characters itself
+	}
+}
+
+func (a *app) compileCommand() *cobra.Command {
+	var out string
+	cmd := &cobra.Command{
+		Use:   "compile FILE [-o OUT]",
+		Short: "Write a program as JSON, which 'run' takes in place of source",
+		Args:  cobra.ExactArgs(1),
+		RunE:  func(_ *cobra.Command, args []string) error { return a.writeIR(args[0], out) },
+	}
+	cmd.Flags().StringVarP(&out, "output", "o", "-", "the `file` to write; - is standard output")
+	return cmd
+}
+
+func (a *app) writeIR(path, out string) error {
+	p, err := a.load(path)
+	if err != nil {
+		return err
+	}
+	if out == "-" {
+		return a.print(string(p.encoded))
+	}
+	if target, err := os.Stat(out); err == nil {
+		for _, file := range p.Files {
+			if source, err := os.Stat(filepath.Join(p.folder, filepath.FromSlash(file))); err == nil && os.SameFile(source, target) {
+				return usagef("-o %s would write over the program's source", out)
+			}
+		}
+	}
+	if err := os.WriteFile(out, append(p.encoded, '\n'), 0o644); err != nil {
+		return fmt.Errorf("cannot write %s: %w", out, pathCause(err))
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+	"github.com/spf13/cobra"
+
+	"github.com/orchard/orchard/activities"
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/worker"
+)
+
+func (a *app) devCommand() *cobra.Command {
+	var agents, listen string
+	cmd := &cobra.Command{
+		Use:   "dev [--agents DIR]",
+		Short: "Serve a folder's agents with the Temporal UI, and redeploy them on save",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.dev(cmd.Context(), agents, listen) },
+	}
+	cmd.Flags().StringVar(&agents, "agents", ".", "the `folder` of programs")
+	cmd.Flags().StringVar(&listen, "ui", "", "the UI's `host:port`, on loopback (default port 8233, or any free one)")
+	return cmd
+}
+
+const (
+	// settleTime lets an editor finish saving, which may take it several steps.
+	settleTime = 150 * time.Millisecond
+	devDrain   = 2 * time.Second
+)
+
+func (a *app) dev(ctx context.Context, dir, listen string) error {
+	workdir, err := existingFolder(dir)
+	if err != nil {
+		return err
+	}
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return fmt.Errorf("watching %s: %w", dir, err)
+	}
+	defer func() { _ = watcher.Close() }()
+	l, err := a.connect(ctx, create, a.logFile().logger())
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	url, stopUI, err := a.ServeUI(l.Address, listen)
+	if err != nil {
+		return err
+	}
+	defer stopUI()
+
+	d := &deployer{app: a, link: l, dir: dir, watcher: watcher, folders: map[string]string{}, deployed: map[string]int{}}
+	if err := d.deploy(ctx); err != nil {
+		return err
+	}
+	w, err := l.StartWorker(worker.Options{
+		Queue: a.sharedQueue(),
+		Drain: devDrain,
+		Hooks: contract.Hooks{Record: func(run string, record effect.Record) {
+			if text, ok := notice(record); ok {
+				a.say("%s: %s", run, text)
+			}
+		}},
+		Activities: activities.Config{Registry: a.packs, Workdir: workdir, WorkdirOf: d.folderOf, Dotenv: true},
+	})
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	if err := a.print(fmt.Sprintf("Temporal UI:     %s\nTemporal server: %s\nTask queue:      %s", url, l.Address, a.sharedQueue())); err != nil {
+		return err
+	}
+	return d.redeployOnSave(ctx, w)
+}
+
+// deployer keeps the deployed agents the same as a folder's files. A file with errors keeps its last good version.
+type deployer struct {
+	*app
+	*link
+	dir     string
+	watcher *fsnotify.Watcher
+
+	shown    []string       // the last diagnostics
+	deployed map[string]int // the last version announced, by agent
+
+	mu      sync.Mutex
+	folders map[string]string // by agent
+}
+
+func (d *deployer) folderOf(agent string) string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.folders[agent]
+}
+
+func (d *deployer) redeployOnSave(ctx context.Context, w *worker.Worker) error {
+	// The first scan, like any that finds a new folder, read files before it watched them.
+	settled := time.After(settleTime)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-w.Failed():
+			return err
+		case err := <-d.watcher.Errors:
+			d.say("warning: watching %s: %v", d.dir, err)
+		case <-d.watcher.Events:
+		case <-settled:
+			settled = nil
+			watched := len(d.watcher.WatchList())
+			if err := d.deploy(ctx); err != nil && ctx.Err() == nil {
+				d.say("error: %v", err)
+			}
+			if len(d.watcher.WatchList()) <= watched {
+				continue
+			}
+		}
+		if settled == nil { // not put off by later events, or a busy log file would hold every save back
+			settled = time.After(settleTime)
+		}
+	}
+}
+
+func (d *deployer) deploy(ctx context.Context) error {
+	found, err := d.scanAgents(d.dir)
+	if err != nil {
+		return err
+	}
+	for _, folder := range found.folders {
+		if err := d.watcher.Add(folder); err != nil {
+			found.diagnostics = append(found.diagnostics, fmt.Sprintf("warning: cannot watch %s: %v", folder, err))
+		}
+	}
+	for _, text := range found.diagnostics {
+		if !slices.Contains(d.shown, text) {
+			d.say("%s", text)
+		}
+	}
+	d.shown = found.diagnostics
+	for _, p := range found.programs {
+		d.mu.Lock()
+		d.folders[p.agent()] = p.folder
+		d.mu.Unlock()
+		current, _, err := d.Store.Deploy(ctx, p.agent(), p.encoded)
+		if err != nil {
+			return err
+		}
+		if d.deployed[current.Agent] != current.Version {
+			d.deployed[current.Agent] = current.Version
+			d.say("deployed %s version %d", current.Agent, current.Version)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,201 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/orchard/orchard/activities"
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/worker"
+)
+
+// follower sees one run to its end. It is the run's worker if it began the run, or finds it interrupted.
+type follower struct {
+	*app
+	*link
+	id string
+
+	joined   *runs.Run // nil if this process began the run
+	claim    *runs.Claim
+	worker   *worker.Worker
+	progress atomic.Pointer[contract.Progress]
+	told     string // the last notice, which is not repeated
+}
+
+const (
+	watchInterval   = 200 * time.Millisecond
+	troubleInterval = 2 * time.Second
+	// interruptGrace lets a workflow task finish, and so spares the next worker its timeout.
+	interruptGrace = 300 * time.Millisecond
+)
+
+func (f *follower) start(ctx context.Context, p *program, request runs.Request) (err error) {
+	if f.claim, err = f.runs.Claims.New(f.id); err != nil {
+		return err
+	}
+	if err = f.serve(p); err == nil {
+		err = f.runs.Start(context.WithoutCancel(ctx), f.claim, request) // so that after Ctrl-C there is a run to resume
+		if !errors.Is(err, runs.ErrExists) {
+			return err // the claim stays on record, as a start that got no answer may still have happened
+		}
+	}
+	f.claim.Finish()
+	f.leave()
+	return err
+}
+
+func (f *follower) join(ctx context.Context) (err error) {
+	if f.joined, err = f.runs.Describe(ctx, f.id); err != nil || !f.joined.State.Open() {
+		return err
+	}
+	if err := f.takeOver(ctx); err != nil || f.claim != nil {
+		return err
+	}
+	f.tell("waiting for run %s, which is another worker's", f.id)
+	return nil
+}
+
+// takeOver becomes the worker of a joined run, if it is interrupted.
+func (f *follower) takeOver(ctx context.Context) (err error) {
+	if f.claim, err = f.runs.Claims.Take(f.joined.Queue); f.claim == nil {
+		return err
+	}
+	p, err := storedProgram(ctx, f.Store, f.joined.Origin)
+	if err != nil {
+		return fmt.Errorf("run %s: %w", f.id, err)
+	}
+	if err := p.checkSecrets(); err != nil {
+		return err
+	}
+	if err := f.runs.TakeOver(ctx, f.claim, f.id); err != nil {
+		return err
+	}
+	return f.serve(p)
+}
+
+func (f *follower) serve(p *program) (err error) {
+	f.worker, err = f.StartWorker(worker.Options{
+		Queue: f.claim.Queue,
+		Drain: interruptGrace,
+		Hooks: contract.Hooks{
+			Record: func(_ string, record effect.Record) {
+				if text, ok := notice(record); ok {
+					f.say("%s", text)
+				}
+			},
+			Paused: func(_ string, progress contract.Progress) { f.progress.Store(&progress) },
+		},
+		Activities: activities.Config{Registry: f.packs, Workdir: p.folder, Dotenv: true},
+	})
+	return err
+}
+
+// leave stops working on the run, which stays saved.
+func (f *follower) leave() {
+	if f.worker != nil {
+		f.worker.Stop()
+	}
+	if f.claim != nil {
+		f.claim.Release()
+	}
+	f.worker, f.claim = nil, nil
+}
+
+// finish waits for the run, unless starting or joining it gave an error.
+func (f *follower) finish(ctx context.Context, err error) (*runs.Run, error) {
+	var run *runs.Run
+	if err == nil {
+		run, err = f.wait(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		f.say("\nRun %s is saved. To carry it on:\n    %s", f.id, f.commandLine("resume", f.id))
+		return nil, errInterrupted
+	}
+	return run, err
+}
+
+func (f *follower) wait(ctx context.Context) (*runs.Run, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var (
+		run     *runs.Run
+		waitErr error
+	)
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		run, waitErr = f.runs.Wait(ctx, f.id)
+	}()
+	watch, trouble := time.NewTicker(watchInterval), time.NewTicker(troubleInterval)
+	defer watch.Stop()
+	defer trouble.Stop()
+	for {
+		select {
+		case <-ended:
+			if waitErr != nil {
+				return nil, fmt.Errorf("%w\nThe run is saved. To carry it on:\n    %s", waitErr, f.commandLine("resume", f.id))
+			}
+			return run, nil
+		case <-watch.C:
+			if err := f.watch(ctx); err != nil {
+				return nil, err
+			}
+		case <-trouble.C:
+			if cause := f.runs.Trouble(ctx, f.id); cause != "" {
+				f.tell("warning: run %s is held up, and keeps trying: %s (see %s)", f.id, cause, f.logFile())
+			}
+		}
+	}
+}
+
+// watch acts on whatever keeps the run from moving.
+func (f *follower) watch(ctx context.Context) error {
+	if f.claim == nil {
+		if !f.joined.State.Open() {
+			return nil
+		}
+		return f.takeOver(ctx)
+	}
+	select {
+	case err := <-f.worker.Failed():
+		return err
+	default:
+	}
+	if progress := f.progress.Load(); progress != nil && progress.Holder != "" {
+		return f.waitBehind(ctx, progress.Holder)
+	}
+	return nil
+}
+
+// waitBehind gives up if the run that holds the session will not end by itself.
+func (f *follower) waitBehind(ctx context.Context, id string) error {
+	holder, err := f.runs.Describe(ctx, id)
+	if err != nil || !holder.State.Open() {
+		return nil // the run asks for its session again, and then this looks again
+	}
+	if !holder.Interrupted {
+		f.tell("waiting for run %s, which holds the session", id)
+		return nil
+	}
+	if f.joined == nil {
+		f.worker.Stop()
+		if err := f.runs.Withdraw(ctx, f.id); err != nil {
+			return err
+		}
+		f.claim.Finish()
+	}
+	return fmt.Errorf("the interrupted run %s holds the session %q. Carry it on or cancel it, or use another --session:\n    %s\n    %s",
+		id, holder.Session, f.commandLine("resume", id), f.commandLine("cancel", id))
+}
+
+func (f *follower) tell(format string, args ...any) {
+	if notice := fmt.Sprintf(format, args...); notice != f.told {
+		f.told = notice
+		f.say("%s", notice)
+	}
+}

@@ -1,0 +1,222 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/term"
+	"github.com/orchard/orchard/worker"
+)
+
+// withRun connects for a command about a run that should exist.
+func (a *app) withRun(ctx context.Context, id string, act func(context.Context, *link, string) error) error {
+	if err := checkName("the run's ID", id); err != nil {
+		return err
+	}
+	l, err := a.connect(ctx, existing, a.logFile().logger())
+	switch {
+	case err == nil:
+		defer l.Close()
+		err = act(ctx, l, id)
+	case errors.Is(err, worker.ErrNoData):
+		err = runs.NotFound(id)
+	}
+	if errors.Is(err, runs.ErrNotFound) {
+		return fmt.Errorf("%w; 'orch runs' lists them", err)
+	}
+	return err
+}
+
+const tableRows = 50
+
+func (a *app) runsCommand() *cobra.Command {
+	var limit uint32
+	cmd := &cobra.Command{
+		Use:   "runs",
+		Short: "List runs: the open ones, then the latest to end",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.json && !cmd.Flags().Changed("limit") {
+				limit = 0
+			}
+			return a.listRuns(cmd.Context(), int(limit))
+		},
+	}
+	cmd.Flags().Uint32Var(&limit, "limit", tableRows, "list at most this `number`; 0, as with --json, lists all")
+	a.bindJSON(cmd)
+	return cmd
+}
+
+func (a *app) listRuns(ctx context.Context, limit int) error {
+	all := []runs.Summary{}
+	l, err := a.connect(ctx, existing, nil)
+	if err == nil {
+		defer l.Close()
+		all, err = l.runs.List(ctx, limit)
+	}
+	switch {
+	case err != nil && !errors.Is(err, worker.ErrNoData):
+		return err
+	case a.json:
+		return a.printJSON(all)
+	case len(all) == 0:
+		a.say("There are no runs.")
+		return nil
+	}
+	rows := [][]string{{"ID", "AGENT", "STATUS", "SESSION", "STARTED"}}
+	for _, run := range all {
+		rows = append(rows, []string{run.ID, entryPoint(run), state(run), run.Session, run.Started.Local().Format(time.DateTime)})
+	}
+	err = a.printTable(rows)
+	if len(all) == limit {
+		a.say("These are the first %d; --limit 0 lists all.", limit)
+	}
+	return err
+}
+
+func (a *app) printTable(rows [][]string) error {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = term.Line(row[i])
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	return a.print(strings.TrimSuffix(text.String(), "\n"))
+}
+
+func entryPoint(run runs.Summary) string {
+	if run.Skill == "" {
+		return run.Agent
+	}
+	return run.Agent + "." + run.Skill
+}
+
+func state(run runs.Summary) string {
+	if run.Interrupted {
+		return string(run.State) + " (interrupted)"
+	}
+	return string(run.State)
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status ID",
+		Short: "Show where a run is and what it has spent",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withRun(cmd.Context(), args[0], a.status)
+		},
+	}
+	a.bindJSON(cmd)
+	return cmd
+}
+
+func (a *app) status(ctx context.Context, l *link, id string) error {
+	run, err := l.runs.Status(ctx, id)
+	if err != nil {
+		return err
+	}
+	if run.Stale != "" {
+		a.say("warning: the usage shown is old, as the run's history could not be replayed: %s", run.Stale)
+	}
+	if a.json {
+		return a.printJSON(run)
+	}
+	if err := a.printTable(statusRows(run)); err != nil {
+		return err
+	}
+	if run.Interrupted {
+		a.say("To carry it on:\n    %s", a.commandLine("resume", id))
+	}
+	return nil
+}
+
+func statusRows(run *runs.Run) [][]string {
+	var rows [][]string
+	add := func(label, text string) {
+		if text != "" {
+			rows = append(rows, []string{label, text})
+		}
+	}
+	add("run", run.ID)
+	add("agent", entryPoint(run.Summary))
+	add("status", state(run.Summary))
+	add("session", run.Session)
+	add("started", run.Started.Local().Format(time.DateTime))
+	add("steps", fmt.Sprint(run.Usage.Steps))
+	add("tool calls", fmt.Sprint(run.Usage.ToolCalls))
+	add("tokens", fmt.Sprintf("%d in, %d out", run.Usage.InputTokens, run.Usage.OutputTokens))
+	add("spend", spend(run.Usage.Spend, run.MaxSpend))
+	if run.Usage.Unconfirmed > 0 {
+		add("unconfirmed", spend(run.Usage.Unconfirmed, nil))
+	}
+	if run.StoppedBy != nil {
+		add("stopped by", *run.StoppedBy)
+	}
+	for _, b := range run.Budgets {
+		add("budget", fmt.Sprintf("%s: steps %d, tool calls %d, spend %s", b.At, b.Steps, b.ToolCalls, spend(b.Spend, b.MaxSpend)))
+	}
+	for _, summary := range run.Pending {
+		add("pending", summary)
+	}
+	for _, approval := range run.Approvals {
+		add("approval", approval.ID+": "+approval.Summary)
+	}
+	add("behind", run.Holder)
+	if run.Error != nil {
+		add("error", *run.Error)
+		add("at", run.At)
+	}
+	if run.State == runs.Completed {
+		add("result", run.Reply())
+	}
+	return rows
+}
+
+func spend(spent policy.Money, limit *policy.Money) string {
+	if limit == nil {
+		return "$" + spent.String()
+	}
+	return "$" + spent.String() + " of $" + limit.String()
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "cancel ID",
+		Short: "Stop a run for good",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withRun(cmd.Context(), args[0], a.cancel)
+		},
+	}
+	a.bindJSON(cmd)
+	return cmd
+}
+
+func (a *app) cancel(ctx context.Context, l *link, id string) error {
+	run, err := l.runs.Cancel(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return a.printJSON(run)
+	case run.State == runs.Canceled:
+		return a.print("run " + id + " is canceled")
+	case run.State.Open():
+		return a.print("run " + id + " will be canceled when its calls in flight have ended")
+	}
+	return a.print(fmt.Sprintf("run %s had already %s", id, run.State))
+}

@@ -1,0 +1,137 @@
+// Package command holds the commands of orch. It does not link the Temporal server, which its Host brings.
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/orchard/orchard/internal/embedded"
+	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/internal/term"
+	"github.com/orchard/orchard/packs"
+	"github.com/orchard/orchard/packs/skill"
+)
+
+// Host is what the commands need from the process.
+type Host struct {
+	In          io.Reader
+	Out, Err    io.Writer
+	Interactive bool // a person types In and reads Err
+	Color       bool // Err may have colour
+	Packs       []skill.Pack
+
+	Serve   func(ctx context.Context, home string) error
+	ServeUI func(temporalAddress, listenAddress string) (url string, stop func(), err error)
+}
+
+// app is what all commands share.
+type app struct {
+	Host
+	settings
+	packs        *registry.Registry
+	unguardedErr io.Writer
+}
+
+// Execute runs a command line, and gives its exit code.
+func Execute(args []string, host Host) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+
+	if len(args) == 2 && args[0] == embedded.ServeCommand {
+		if err := host.Serve(ctx, args[1]); err != nil {
+			fmt.Fprintln(host.Err, err)
+			return exitFailed
+		}
+		return 0
+	}
+
+	a := &app{Host: host, unguardedErr: host.Err}
+	a.Err = term.Guard(host.Err)
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
+	accepted := false
+	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
+		accepted = true
+		a.packs, err = registry.New(append(packs.All(), host.Packs...)...)
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !accepted {
+		err = usagef("%w\nSee '%s --help'.", err, cmd.CommandPath())
+	}
+	return a.exitCode(ctx, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "orch",
+		Short:         "Run Orchard agents durably",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.Err)
+	a.bind(root)
+	root.AddCommand(
+		a.checkCommand(), a.compileCommand(),
+		a.runCommand(), a.resumeCommand(),
+		a.runsCommand(), a.statusCommand(), a.cancelCommand(),
+		a.workerCommand(), a.devCommand(),
+	)
+	return root
+}
+
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+// exitError ends the command with a code. Without a cause, all has been said already.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e exitError) Unwrap() error { return e.cause }
+
+func (e exitError) Error() string {
+	if e.cause == nil {
+		return fmt.Sprintf("exit status %d", e.code)
+	}
+	return e.cause.Error()
+}
+
+var (
+	errBadProgram  = exitError{code: exitUsage}
+	errRunFailed   = exitError{code: exitFailed}
+	errInterrupted = exitError{code: exitInterrupted}
+)
+
+func usagef(format string, args ...any) error {
+	return exitError{exitUsage, fmt.Errorf(format, args...)}
+}
+
+func (a *app) exitCode(ctx context.Context, err error) int {
+	if err == nil {
+		return 0
+	}
+	if ctx.Err() != nil {
+		return exitInterrupted
+	}
+	exit := exitError{exitFailed, err}
+	errors.As(err, &exit)
+	if exit.cause != nil {
+		a.say("error: %v", err)
+	}
+	return exit.code
+}

@@ -1,0 +1,209 @@
+package command
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/runs"
+)
+
+type runOptions struct {
+	file, text, skill, id, session string
+	words                          []string // the skill's name=value arguments
+	hasText, hasSkill, hasID       bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run FILE [-t TEXT | --skill NAME [name=value...]]",
+		Short: "Run one turn of an agent, or chat with it",
+		Long: `Run one turn of the file's first agent and print its reply. With neither -t nor
+--skill, each line of standard input is a turn. FILE is source, or IR from 'orch compile'.
+
+The run is saved as it goes. After Ctrl-C or a crash, 'orch resume' carries it on.`,
+		Example: `  orch run desk.orch -t "Where is order 17?"
+  orch run desk.orch --skill refund order=17 'amount=$4.50'
+  orch run desk.orch -t - --id mail-2041 --session ada < mail.txt`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.file, o.words = args[0], args[1:]
+			o.hasText, o.hasSkill, o.hasID = cmd.Flags().Changed("task"), cmd.Flags().Changed("skill"), cmd.Flags().Changed("id")
+			return a.run(cmd.Context(), o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&o.text, "task", "t", "", "the `text` of the message; - reads standard input")
+	flags.StringVar(&o.skill, "skill", "", "call the skill of this `name`")
+	flags.StringVar(&o.id, "id", "", "the run's `ID`; if it exists, join that run and start nothing")
+	flags.StringVar(&o.session, "session", "default", "the `name` of the session whose memory to use")
+	a.bindJSON(cmd)
+	return cmd
+}
+
+func (o runOptions) isChat() bool { return !o.hasText && !o.hasSkill }
+
+func (o runOptions) check() error {
+	switch {
+	case o.hasText && o.hasSkill:
+		return usagef("give -t or --skill, not both")
+	case len(o.words) > 0 && !o.hasSkill:
+		return usagef("unexpected argument %q: give a message with -t, in quotes, or name=value arguments with --skill", o.words[0])
+	case o.hasID && o.isChat():
+		return usagef("--id names one run, so it needs -t or --skill")
+	case o.hasID:
+		if err := checkName("--id", o.id); err != nil {
+			return err
+		}
+	}
+	return checkName("--session", o.session)
+}
+
+func (a *app) run(ctx context.Context, o runOptions) error {
+	if err := o.check(); err != nil {
+		return err
+	}
+	p, err := a.loadAgent(o.file)
+	if err != nil {
+		return err
+	}
+	input, err := a.input(ctx, p.Program, o)
+	if err != nil {
+		return err
+	}
+	if err := p.checkSecrets(); err != nil {
+		return err
+	}
+
+	l, err := a.connect(ctx, create, a.logFile().logger())
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	hash, err := l.Store.PutProgram(ctx, p.encoded)
+	if err != nil {
+		return err
+	}
+	request := runs.Request{
+		ID:      o.id,
+		Agent:   p.agent(),
+		Skill:   o.skill,
+		Input:   input,
+		Options: contract.Options{Session: o.session, Program: hash, Attended: true},
+		Folder:  p.folder,
+		File:    p.file,
+	}
+	if o.isChat() {
+		return a.chat(ctx, l, p, request)
+	}
+	run, err := a.turn(ctx, l, p, request)
+	if err != nil {
+		return err
+	}
+	return a.report(run)
+}
+
+func (a *app) input(ctx context.Context, p *ir.Program, o runOptions) (json.RawMessage, error) {
+	if o.hasSkill {
+		return skillInput(p, o.skill, o.words)
+	}
+	err := needMessageHandler(p)
+	if err == nil && o.text == "-" {
+		o.text, err = readMessage(ctx, a.In)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return message(o.text)
+}
+
+// turn starts a run, or joins the one that has its ID, and sees it to its end.
+func (a *app) turn(ctx context.Context, l *link, p *program, request runs.Request) (*runs.Run, error) {
+	request.ID = cmp.Or(request.ID, runs.NewID(request.Agent))
+	f := &follower{app: a, link: l, id: request.ID}
+	defer f.leave()
+	err := f.start(ctx, p, request)
+	if errors.Is(err, runs.ErrExists) {
+		a.say("run %s exists; joining it", request.ID)
+		err = f.join(ctx)
+	}
+	return f.finish(ctx, err)
+}
+
+// chat runs `on start` once, and then a turn for each line. A failed turn fails the command, but only a halt ends it.
+func (a *app) chat(ctx context.Context, l *link, p *program, request runs.Request) error {
+	if p.Agents[0].Handler(ir.OnStart) != nil {
+		start := request
+		start.Options.Handler = ir.OnStart
+		run, err := a.turn(ctx, l, p, start)
+		if err != nil {
+			return err
+		}
+		if run.State != runs.Completed {
+			return a.report(run)
+		}
+	}
+	request.Options.SkipStart = true
+	if a.Interactive {
+		a.say("Talking to %s. Ctrl-D ends the chat.", request.Agent)
+	}
+
+	lines := bufio.NewScanner(a.In)
+	lines.Buffer(nil, maxMessage)
+	var outcome error
+	for {
+		line, err := a.nextLine(ctx, lines)
+		if errors.Is(err, io.EOF) {
+			return outcome
+		}
+		if err != nil {
+			return err
+		}
+		if request.Input, err = message(line); err != nil {
+			return err
+		}
+		run, err := a.turn(ctx, l, p, request)
+		if err != nil {
+			return err
+		}
+		if err := a.report(run); run.State == runs.Halted || err != nil && !errors.Is(err, errRunFailed) {
+			return err
+		} else if err != nil {
+			outcome = err
+		}
+	}
+}
+
+// nextLine gives the next line that is not blank, or io.EOF.
+func (a *app) nextLine(ctx context.Context, lines *bufio.Scanner) (string, error) {
+	return interruptibly(ctx, func() (string, error) {
+		for {
+			if a.Interactive {
+				fmt.Fprint(a.Err, "> ")
+			}
+			if !lines.Scan() {
+				break
+			}
+			if line := strings.TrimPrefix(lines.Text(), byteOrder); strings.TrimSpace(line) != "" {
+				return line, nil
+			}
+		}
+		if a.Interactive {
+			a.say("")
+		}
+		if errors.Is(lines.Err(), bufio.ErrTooLong) {
+			return "", errLongMessage
+		}
+		return "", cmp.Or(lines.Err(), io.EOF)
+	})
+}

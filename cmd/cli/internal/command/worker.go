@@ -1,0 +1,107 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/orchard/orchard/activities"
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/worker"
+)
+
+type workerOptions struct {
+	agents, workdir string
+	drain           time.Duration
+	allowEnv        []string
+}
+
+func (a *app) workerCommand() *cobra.Command {
+	var o workerOptions
+	cmd := &cobra.Command{
+		Use:   "worker [--agents DIR]",
+		Short: "Serve the deployed agents on the shared task queue",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), o) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.agents, "agents", "", "first deploy the versions in this `folder` that were never deployed")
+	flags.StringVar(&o.workdir, "workdir", "", "the `folder` that programs' paths start from (default each file's own under --agents, or else the current one)")
+	flags.DurationVar(&o.drain, "drain", 30*time.Second, "how long calls in flight may go on after a signal to stop")
+	flags.StringSliceVar(&o.allowEnv, "allow-env", nil, "the `names` of the variables that programs may read; * allows all")
+	return cmd
+}
+
+func (a *app) work(ctx context.Context, o workerOptions) error {
+	if o.drain < 0 {
+		return usagef("--drain is negative")
+	}
+	workdir, err := existingFolder(cmp.Or(o.workdir, "."))
+	if err != nil {
+		return err
+	}
+	var found agentFolder
+	if o.agents != "" {
+		if found, err = a.scanAgents(o.agents); err != nil {
+			return err
+		}
+		a.sayAll(found.diagnostics)
+		if found.broken {
+			return errBadProgram
+		}
+	}
+
+	logger := slog.New(slog.NewTextHandler(a.Err, nil))
+	l, err := a.connect(ctx, create, slog.New(slog.NewTextHandler(a.Err, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	folders := map[string]string{}
+	for _, p := range found.programs {
+		current, changed, err := l.Store.DeployIfNew(ctx, p.agent(), p.encoded)
+		if err != nil {
+			return err
+		}
+		logger.Info("serving an agent", "agent", current.Agent, "version", current.Version, "newly_deployed", changed)
+		if o.workdir == "" {
+			folders[p.agent()] = p.folder
+		}
+	}
+
+	w, err := l.StartWorker(worker.Options{
+		Queue: a.sharedQueue(),
+		Drain: o.drain,
+		Hooks: contract.Hooks{Record: func(run string, record effect.Record) {
+			switch record.Kind {
+			case "emit":
+				logger.Info("emit", "run", run, "text", record.Text)
+			case "warning":
+				logger.Warn(record.Text, "run", run, "at", record.At)
+			}
+		}},
+		Activities: activities.Config{
+			Registry:  a.packs,
+			Workdir:   workdir,
+			WorkdirOf: func(agent string) string { return folders[agent] },
+			AllowEnv:  func(name string) bool { return slices.Contains(o.allowEnv, name) || slices.Contains(o.allowEnv, "*") },
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	logger.Info("worker started", "address", l.Address, "namespace", l.Namespace, "task_queue", a.sharedQueue())
+	select {
+	case err := <-w.Failed():
+		return err
+	case <-ctx.Done():
+		logger.Info("draining", "for_at_most", o.drain)
+		return nil
+	}
+}

@@ -1,0 +1,121 @@
+package runs
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/temporal"
+)
+
+const workerLost = "WorkerLost"
+
+// TakeOver spares an interrupted run the timeouts that would reveal its worker's death.
+// The claim proves that nobody is at work on it. Call it before starting the new worker.
+func (s *Service) TakeOver(ctx context.Context, claim *Claim, id string) error {
+	described, err := s.Client.DescribeWorkflowExecution(ctx, id, "")
+	if err != nil {
+		return fmt.Errorf("looking up run %s: %w", id, err)
+	}
+	execution := described.GetWorkflowExecutionInfo().GetExecution()
+	_, err = s.Client.WorkflowService().ResetStickyTaskQueue(ctx, &workflowservice.ResetStickyTaskQueueRequest{
+		Namespace: s.Namespace,
+		Execution: &commonpb.WorkflowExecution{WorkflowId: id},
+	})
+	if err != nil && !isNotFound(err) {
+		return fmt.Errorf("taking over run %s: %w", id, err)
+	}
+	lost := temporal.NewApplicationErrorWithOptions("the process that ran it was stopped", workerLost,
+		temporal.ApplicationErrorOptions{NextRetryDelay: time.Millisecond})
+	for _, activity := range described.GetPendingActivities() {
+		queue := activity.GetActivityOptions().GetTaskQueue().GetName()
+		if activity.GetState() == enumspb.PENDING_ACTIVITY_STATE_SCHEDULED || queue != "" && queue != claim.Queue {
+			continue
+		}
+		err := s.Client.CompleteActivityByID(ctx, s.Namespace, id, execution.GetRunId(), activity.GetActivityId(), nil, lost)
+		if err != nil && !isNotFound(err) { // not found: it has just timed out
+			return fmt.Errorf("taking over run %s: %w", id, err)
+		}
+	}
+	return nil
+}
+
+const (
+	// A workflow task that waits this long has no worker, whatever pollers the server remembers.
+	unservedAfter = 5 * time.Second
+	// A cancelled run may be waiting for an effect that must not be cut off.
+	cancelPatience = 30 * time.Second
+	cancelPoll     = 100 * time.Millisecond
+)
+
+// Cancel asks a run to stop, and terminates it if no worker is there to hear.
+// The status that it gives is still open if the run is slow to wind down.
+func (s *Service) Cancel(ctx context.Context, id string) (*Run, error) {
+	if err := s.Client.CancelWorkflow(ctx, id, ""); err != nil && !isNotFound(err) {
+		return nil, fmt.Errorf("cancelling run %s: %w", id, err)
+	}
+	for deadline := time.Now().Add(cancelPatience); time.Now().Before(deadline); {
+		run, err := s.Describe(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if !run.State.Open() {
+			s.Claims.forget(run.Queue)
+			break
+		}
+		if run.Interrupted || s.unserved(ctx, run) {
+			if err := s.terminate(ctx, id, "canceled while no worker served it"); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(cancelPoll):
+		}
+	}
+	return s.Status(ctx, id)
+}
+
+// unserved reports whether the run has a workflow task that nobody comes for. In doubt it says no.
+func (s *Service) unserved(ctx context.Context, run *Run) bool {
+	described, err := s.Client.DescribeWorkflowExecution(ctx, run.ID, "")
+	task := described.GetPendingWorkflowTask()
+	if err != nil || task.GetState() != enumspb.PENDING_WORKFLOW_TASK_STATE_SCHEDULED {
+		return false
+	}
+	if time.Since(task.GetScheduledTime().AsTime()) > unservedAfter {
+		return true
+	}
+	queue, err := s.Client.DescribeTaskQueue(ctx, run.Queue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
+	return err == nil && len(queue.GetPollers()) == 0
+}
+
+func (s *Service) terminate(ctx context.Context, id, reason string) error {
+	if err := s.Client.TerminateWorkflow(ctx, id, "", reason); err != nil && !isNotFound(err) {
+		return fmt.Errorf("terminating run %s: %w", id, err)
+	}
+	return nil
+}
+
+// Trouble names a failure that the run keeps meeting, and of which its program never hears. It is empty if there is none.
+func (s *Service) Trouble(ctx context.Context, id string) string {
+	const repeated = 3
+	described, err := s.Client.DescribeWorkflowExecution(ctx, id, "")
+	if err != nil {
+		return ""
+	}
+	if described.GetPendingWorkflowTask().GetAttempt() >= repeated {
+		return "its workflow task fails"
+	}
+	for _, activity := range described.GetPendingActivities() {
+		if failure := activity.GetLastFailure(); activity.GetAttempt() >= repeated && failure.GetApplicationFailureInfo().GetType() != workerLost {
+			return failure.GetMessage()
+		}
+	}
+	return ""
+}

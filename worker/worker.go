@@ -1,0 +1,129 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/interceptor"
+	sdk "go.temporal.io/sdk/worker"
+
+	"github.com/orchard/orchard/activities"
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/workflows"
+)
+
+// Options describes a worker.
+type Options struct {
+	Queue string
+	Drain time.Duration // how long Stop lets work in hand go on
+	Hooks contract.Hooks
+	// Activities gets its Store, Home and IsOpen from the connection.
+	Activities activities.Config
+}
+
+// Worker serves one task queue.
+type Worker struct {
+	sdk     sdk.Worker
+	running inFlight
+	failed  chan error
+}
+
+const (
+	// stickyTimeout is how long a task waits for the worker that has its run in memory, which may be dead.
+	stickyTimeout = 2 * time.Second
+	// heartbeatThrottle bounds how late an activity hears that it was cancelled.
+	heartbeatThrottle = time.Second
+	// windUp is how long activities get to end their child processes, once the drain is over.
+	windUp = time.Second
+)
+
+// Left to itself, the SDK would hash the whole executable at each start.
+var nameBinary = sync.OnceFunc(func() {
+	name := "orch"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		name += "@" + info.Main.Version
+	}
+	sdk.SetBinaryChecksum(name)
+})
+
+// StartWorker starts serving a queue.
+func (c *Connection) StartWorker(options Options) (*Worker, error) {
+	nameBinary()
+	w := &Worker{failed: make(chan error, 1)}
+	w.sdk = sdk.New(c.Client, options.Queue, sdk.Options{
+		StickyScheduleToStartTimeout:     stickyTimeout,
+		MaxHeartbeatThrottleInterval:     heartbeatThrottle,
+		DefaultHeartbeatThrottleInterval: heartbeatThrottle,
+		WorkerStopTimeout:                options.Drain,
+		Interceptors:                     []interceptor.WorkerInterceptor{&w.running},
+		OnFatalError: func(err error) {
+			select {
+			case w.failed <- fmt.Errorf("the worker stopped: %w", err):
+			default:
+			}
+		},
+	})
+	config := options.Activities
+	config.Store, config.Home, config.IsOpen = c.Store, c.home, c.isOpen
+	workflows.Register(w.sdk, options.Hooks)
+	activities.Register(w.sdk, config)
+	if err := w.sdk.Start(); err != nil {
+		return nil, fmt.Errorf("starting a worker for the namespace %q at %s: %w", c.Namespace, c.Address, err)
+	}
+	return w, nil
+}
+
+// Failed gives the error of a worker that has stopped by itself.
+func (w *Worker) Failed() <-chan error { return w.failed }
+
+// Stop takes no more work, and cancels what has not finished within the drain. It may be called again.
+func (w *Worker) Stop() {
+	w.sdk.Stop()
+	for deadline := time.Now().Add(windUp); w.running.count.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+func (c *Connection) isOpen(ctx context.Context, workflowID, firstRunID string) (bool, error) {
+	described, err := c.Client.DescribeWorkflowExecution(ctx, workflowID, "")
+	if missing := (*serviceerror.NotFound)(nil); errors.As(err, &missing) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	switch info := described.GetWorkflowExecutionInfo(); info.GetStatus() {
+	case enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW, enumspb.WORKFLOW_EXECUTION_STATUS_PAUSED:
+		return info.GetFirstRunId() == "" || info.GetFirstRunId() == firstRunID, nil // older servers leave it out
+	default:
+		return false, nil
+	}
+}
+
+// inFlight counts the activities that have not returned, which the SDK cancels but does not wait for.
+type inFlight struct {
+	interceptor.WorkerInterceptorBase
+	count atomic.Int64
+}
+
+func (f *inFlight) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &countedActivity{interceptor.ActivityInboundInterceptorBase{Next: next}, &f.count}
+}
+
+type countedActivity struct {
+	interceptor.ActivityInboundInterceptorBase
+	count *atomic.Int64
+}
+
+func (a *countedActivity) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	a.count.Add(1)
+	defer a.count.Add(-1)
+	return a.Next.ExecuteActivity(ctx, in)
+}
