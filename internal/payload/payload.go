@@ -25,7 +25,8 @@ const (
 // Storage gives the setting for client.Options.ExternalStorage.
 func Storage(s *store.Store) converter.ExternalStorage {
 	d := driver{s}
-	return converter.ExternalStorage{Drivers: []converter.StorageDriver{d}, DriverSelector: d, PayloadSizeThreshold: Threshold}
+	// The selector applies Threshold itself, as it has to see small payloads too.
+	return converter.ExternalStorage{Drivers: []converter.StorageDriver{d}, DriverSelector: d, PayloadSizeThreshold: 1}
 }
 
 type driver struct{ store *store.Store }
@@ -35,6 +36,11 @@ func (driver) Type() string { return driverName }
 
 func (d driver) SelectDriver(_ converter.StorageDriverSelectContext, p *commonpb.Payload) (converter.StorageDriver, error) {
 	if _, inline := p.GetMetadata()[contract.InlineMetadata]; inline {
+		// Temporal's CLI and UI show a payload as base64 if it has any metadata but its encoding.
+		delete(p.Metadata, contract.InlineMetadata)
+		return nil, nil
+	}
+	if proto.Size(p) < Threshold {
 		return nil, nil
 	}
 	return d, nil

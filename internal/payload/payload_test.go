@@ -31,12 +31,22 @@ func TestRoundTrip(t *testing.T) {
 	}
 }
 
-func TestMarkedPayloadStaysInline(t *testing.T) {
+func TestSmallAndMarkedPayloadsStayInline(t *testing.T) {
 	selector := Storage(storetest.New(t)).DriverSelector
-	for key, inline := range map[string]bool{contract.InlineMetadata: true, "encoding": false} {
-		d, err := selector.SelectDriver(converter.StorageDriverSelectContext{}, &commonpb.Payload{Metadata: map[string][]byte{key: nil}})
-		if err != nil || (d == nil) != inline {
-			t.Errorf("with %s: driver %v, %v", key, d, err)
+	for _, c := range []struct {
+		key    string
+		size   int
+		inline bool
+	}{
+		{"encoding", 10, true},
+		{"encoding", Threshold, false},
+		{contract.InlineMetadata, 10, true},
+		{contract.InlineMetadata, Threshold, true},
+	} {
+		p := &commonpb.Payload{Metadata: map[string][]byte{c.key: nil}, Data: make([]byte, c.size)}
+		d, err := selector.SelectDriver(converter.StorageDriverSelectContext{}, p)
+		if _, marked := p.Metadata[contract.InlineMetadata]; err != nil || (d == nil) != c.inline || marked {
+			t.Errorf("%+v: driver %v, still marked %t, %v", c, d, marked, err)
 		}
 	}
 }
