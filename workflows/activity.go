@@ -132,7 +132,7 @@ func (d *driver) postpone(j job, reason string) {
 		d.records = append(d.records, effect.Record{Step: j.Step, Parent: j.Parent, Kind: "warning", At: j.At, Text: j.Name + " waits: " + reason})
 	}
 	gap := min(250*time.Millisecond<<min(j.deferrals, 10), longestRetryGap)
-	j.deferrals++
+	j.deferrals, d.progressed = j.deferrals+1, true
 	d.addWait(wait{until: d.now() + gap.Milliseconds(), step: j.Step, summary: reason, retry: &j})
 }
 

@@ -38,6 +38,7 @@ func (d *driver) takeAnswers() {
 			ID, By  string
 			Approve *bool // a signal that forgets it denies nothing
 		}
+		d.progressed = true // ignored signals fill history too
 		err := decode(raw, &given)
 		at := slices.IndexFunc(d.approvals.open, func(e effect.Effect) bool { return e.Approval.ID == given.ID })
 		if err != nil || given.Approve == nil || at < 0 {

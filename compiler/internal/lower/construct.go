@@ -67,6 +67,9 @@ func (f *function) ask(e *ast.Ask) {
 	switch {
 	case e.Kind == token.Delegate:
 		f.emit(e, ir.OpDelegate)
+		for _, option := range e.With {
+			f.program.CapsSpend = f.program.CapsSpend || option.Name.Name == "budget"
+		}
 	case e.As == nil:
 		f.emit(e, ir.OpGen, -1)
 	default:
@@ -84,9 +87,11 @@ func (f *function) parallel(e *ast.Parallel) {
 }
 
 func (f *function) budget(e *ast.Budget) {
-	f.inOrder(e.Limits, len(checker.BudgetKeys), func(_ int, given bool) {
+	f.inOrder(e.Limits, len(checker.BudgetKeys), func(key int, given bool) {
 		if !given {
 			f.emit(e, ir.OpNull)
+		} else if checker.BudgetKeys[key] == "spend" {
+			f.program.CapsSpend = true
 		}
 	})
 	f.emit(e, ir.OpBudget)

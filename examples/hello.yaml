@@ -1,0 +1,3 @@
+- tool_calls:
+    - { name: calculate, args: { expression: "6 * 7" } }
+- text: "6 times 7 is 42."
