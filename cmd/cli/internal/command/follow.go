@@ -39,7 +39,8 @@ func (f *follower) start(ctx context.Context, p *program, request runs.Request) 
 		return err
 	}
 	if err = f.serve(p); err == nil {
-		err = f.runs.Start(context.WithoutCancel(ctx), f.claim, request) // so that after Ctrl-C there is a run to resume
+		// Ctrl-C waits for this, so that there is a run to resume.
+		err = f.whileWritable(context.WithoutCancel(ctx), func(ctx context.Context) error { return f.runs.Start(ctx, f.claim, request) })
 		if !errors.Is(err, runs.ErrExists) {
 			return err // the claim stays on record, as a start that got no answer may still have happened
 		}
@@ -106,17 +107,21 @@ func (f *follower) leave() {
 	f.worker, f.claim = nil, nil
 }
 
-// finish waits for the run, unless starting or joining it gave an error.
-func (f *follower) finish(ctx context.Context, err error) (*runs.Run, error) {
-	var run *runs.Run
-	if err == nil {
+// finish waits for the run's end. If it cannot, it says how to carry the run on.
+func (f *follower) finish(ctx context.Context) (run *runs.Run, err error) {
+	err = f.whileWritable(ctx, func(ctx context.Context) (err error) {
 		run, err = f.wait(ctx)
-	}
-	if err != nil && ctx.Err() != nil {
-		f.say("\nRun %s is saved. To carry it on:\n    %s", f.id, f.commandLine("resume", f.id))
+		return err
+	})
+	saved := fmt.Sprintf("Run %s is saved. To carry it on:\n    %s", f.id, f.commandLine("resume", f.id))
+	switch {
+	case err == nil || errors.Is(err, errSessionHeld):
+		return run, err
+	case ctx.Err() != nil:
+		f.say("\n%s", saved)
 		return nil, errInterrupted
 	}
-	return run, err
+	return nil, fmt.Errorf("%w\n%s", err, saved)
 }
 
 func (f *follower) wait(ctx context.Context) (*runs.Run, error) {
@@ -137,10 +142,7 @@ func (f *follower) wait(ctx context.Context) (*runs.Run, error) {
 	for {
 		select {
 		case <-ended:
-			if waitErr != nil {
-				return nil, fmt.Errorf("%w\nThe run is saved. To carry it on:\n    %s", waitErr, f.commandLine("resume", f.id))
-			}
-			return run, nil
+			return run, waitErr
 		case <-watch.C:
 			if err := f.watch(ctx); err != nil {
 				return nil, err
@@ -166,11 +168,17 @@ func (f *follower) watch(ctx context.Context) error {
 		return err
 	default:
 	}
-	if progress := f.progress.Load(); progress != nil && progress.Holder != "" {
+	switch progress := f.progress.Load(); {
+	case progress == nil:
+	case progress.Holder != "":
 		return f.waitBehind(ctx, progress.Holder)
+	case len(progress.Approvals) > 0:
+		f.tell("run %s waits for approval %s: %s", f.id, progress.Approvals[0].ID, progress.Approvals[0].Summary)
 	}
 	return nil
 }
+
+var errSessionHeld = errors.New("an interrupted run holds the session")
 
 // waitBehind gives up if the run that holds the session will not end by itself.
 func (f *follower) waitBehind(ctx context.Context, id string) error {
@@ -189,8 +197,8 @@ func (f *follower) waitBehind(ctx context.Context, id string) error {
 		}
 		f.claim.Finish()
 	}
-	return fmt.Errorf("the interrupted run %s holds the session %q. Carry it on or cancel it, or use another --session:\n    %s\n    %s",
-		id, holder.Session, f.commandLine("resume", id), f.commandLine("cancel", id))
+	return fmt.Errorf("%w %q. Carry it on or cancel it, or use another --session:\n    %s\n    %s",
+		errSessionHeld, holder.Session, f.commandLine("resume", id), f.commandLine("cancel", id))
 }
 
 func (f *follower) tell(format string, args ...any) {

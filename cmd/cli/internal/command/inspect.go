@@ -207,7 +207,11 @@ func (a *app) cancelCommand() *cobra.Command {
 }
 
 func (a *app) cancel(ctx context.Context, l *link, id string) error {
-	run, err := l.runs.Cancel(ctx, id)
+	var run *runs.Run
+	err := a.whileWritable(ctx, func(ctx context.Context) (err error) {
+		run, err = l.runs.Cancel(ctx, id)
+		return err
+	})
 	switch {
 	case err != nil:
 		return err

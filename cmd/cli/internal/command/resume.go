@@ -52,7 +52,10 @@ func (a *app) resumeLatest(ctx context.Context) error {
 func (a *app) resume(ctx context.Context, l *link, id string) error {
 	f := &follower{app: a, link: l, id: id}
 	defer f.leave()
-	run, err := f.finish(ctx, f.join(ctx))
+	if err := f.join(ctx); err != nil {
+		return err
+	}
+	run, err := f.finish(ctx)
 	if err != nil {
 		return err
 	}

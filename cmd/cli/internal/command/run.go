@@ -137,7 +137,10 @@ func (a *app) turn(ctx context.Context, l *link, p *program, request runs.Reques
 		a.say("run %s exists; joining it", request.ID)
 		err = f.join(ctx)
 	}
-	return f.finish(ctx, err)
+	if err != nil {
+		return nil, err
+	}
+	return f.finish(ctx)
 }
 
 // chat runs `on start` once, and then a turn for each line. A failed turn fails the command, but only a halt ends it.
@@ -176,10 +179,11 @@ func (a *app) chat(ctx context.Context, l *link, p *program, request runs.Reques
 		if err != nil {
 			return err
 		}
-		if err := a.report(run); run.State == runs.Halted || err != nil && !errors.Is(err, errRunFailed) {
-			return err
-		} else if err != nil {
+		switch err := a.report(run); {
+		case errors.Is(err, errRunFailed) && run.State != runs.Halted:
 			outcome = err
+		case err != nil:
+			return err
 		}
 	}
 }
