@@ -37,6 +37,8 @@ type Config struct {
 	// IsOpen reports whether a run, or one that continues it, is open. Without
 	// it, the lock of a run that ended without releasing it is never taken over.
 	IsOpen func(ctx context.Context, workflowID, firstRunID string) (bool, error)
+	// Searchable, if set, reports whether the server has our search attributes.
+	Searchable func(ctx context.Context) bool
 	// OnText, if set, gets a model's text as it arrives, redacted. It must return quickly.
 	OnText func(run string, step int, delta string)
 }
@@ -83,6 +85,17 @@ func (a *activities) serve(ctx context.Context, args converter.EncodedValues) (e
 	if err := args.Get(&req); err != nil {
 		return failed("runtime", fmt.Errorf("the activity's input is not an effect: %w", err)), nil
 	}
+	// Only here can a reset be seen: the workflow must replay what came before it unchanged.
+	reset := req.Run.Execution != "" && req.Run.Execution != activity.GetInfo(ctx).WorkflowExecution.RunID
+	if reset && req.Tool != nil && req.Tool.NeverAgain && !req.Tool.Confirmed {
+		return effect.Result{Reset: true, Unsent: true}, nil
+	}
+	result, err := a.answer(ctx, req)
+	result.Reset = reset
+	return result, err
+}
+
+func (a *activities) answer(ctx context.Context, req effect.Request) (effect.Result, error) {
 	j, err := a.prepare(ctx, req)
 	if err != nil {
 		return notStarted(req, err)

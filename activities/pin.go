@@ -60,6 +60,7 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 		return effect.Pinned{}, permanent{err}
 	}
 	pinned := effect.Pinned{Program: hash, IR: p.encoded, Store: a.Store.ID(), Machine: req.Machine, Unreadable: map[string]string{}}
+	pinned.Searchable = a.Searchable != nil && a.Searchable(ctx)
 	for _, agent := range p.Agents {
 		models := make([]effect.ModelInfo, len(agent.Models))
 		for i, m := range agent.Models {

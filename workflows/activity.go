@@ -1,12 +1,15 @@
 package workflows
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
@@ -96,11 +99,28 @@ func (d *driver) launch() {
 		d.queue = d.queue[1:]
 		request := effect.Request{Effect: j.Effect, Run: effect.Run{
 			Program: d.pinned.Program, Store: d.pinned.Store, Session: d.session(), Revealed: d.machine.RevealedNames(),
-			Key: fmt.Sprintf("%s-%d", workflow.GetInfo(d.ctx).FirstRunID, j.Step),
+			Key: fmt.Sprintf("%s-%d", workflow.GetInfo(d.ctx).FirstRunID, j.Step), Execution: workflow.GetInfo(d.ctx).OriginalRunID, Digest: d.digest,
 		}}
 		ctx, cancel := workflow.WithCancel(workflow.WithActivityOptions(d.ctx, activityOptions(j)))
 		d.flights = append(d.flights, &flight{job: j, future: workflow.ExecuteActivity(ctx, j.Name, request), cancel: cancel})
 	}
+}
+
+// take reads an activity's result, and adds it to the digest.
+func take[T any](d *driver, future workflow.Future, into *T) error {
+	var raw converter.RawValue
+	if err := future.Get(d.ctx, &raw); err != nil {
+		return err
+	}
+	d.absorb(raw.Payload().GetData())
+	return decode(raw, into)
+}
+
+func (d *driver) absorb(data []byte) {
+	sum := sha256.New()
+	sum.Write([]byte(d.digest))
+	sum.Write(data)
+	d.digest = hex.EncodeToString(sum.Sum(nil)[:12])
 }
 
 func (d *driver) takeResults() {
@@ -109,7 +129,7 @@ func (d *driver) takeResults() {
 			return false
 		}
 		var result effect.Result
-		err := f.future.Get(d.ctx, &result)
+		err := take(d, f.future, &result)
 		f.cancel() // frees its context
 		var refusal *temporal.ApplicationError
 		switch notStarted := errors.As(err, &refusal) && refusal.Type() == effect.NotStarted; {

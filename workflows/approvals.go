@@ -6,15 +6,8 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/orchard/orchard/internal/contract"
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/value"
-)
-
-// The memo shows the first few requests in short; the status query has them all, whole.
-const (
-	memoApprovals   = 20
-	memoSummarySize = 1000
 )
 
 type approvals struct {
@@ -45,27 +38,10 @@ func (d *driver) takeAnswers() {
 			workflow.GetLogger(d.ctx).Warn("the approval signal answers no open request", "id", value.Clip(given.ID, 100), "error", err)
 			continue
 		}
+		d.absorb(raw.Payload().GetData())
 		step := d.approvals.open[at].Step
 		d.approvals.remove(func(other int) bool { return other == step })
 		d.waits = slices.DeleteFunc(d.waits, func(w wait) bool { return w.step == step })
 		d.resolve(step, effect.Result{Answer: &effect.Answer{ID: given.ID, Approve: *given.Approve, By: value.Clip(given.By, 200)}})
 	}
-}
-
-// publish lets people see where the run stands.
-func (d *driver) publish() error {
-	if d.hooks.Paused != nil {
-		d.hooks.Paused(workflow.GetInfo(d.ctx).WorkflowExecution.ID, d.machine.Progress())
-	}
-	if !d.approvals.changed {
-		return nil
-	}
-	d.approvals.changed = false
-	shown := []effect.Approval{}
-	for _, e := range d.approvals.open[:min(len(d.approvals.open), memoApprovals)] {
-		request := *e.Approval
-		request.Summary = value.Clip(request.Summary, memoSummarySize)
-		shown = append(shown, request)
-	}
-	return workflow.UpsertMemo(d.ctx, memo{contract.MemoApprovals: shown})
 }

@@ -16,9 +16,9 @@ import (
 // continues as new. A replay meets these again, so changing one needs a new machine version.
 const (
 	sliceFuel      = 1_000_000
-	taskFuel       = 30_000_000
+	taskFuel       = 20_000_000
 	taskRecords    = 100
-	rolloverFuel   = 300_000_000
+	rolloverFuel   = 80_000_000
 	rolloverEvents = 2000
 	rolloverBytes  = 8 << 20
 	maxInFlight    = 64
@@ -41,6 +41,7 @@ type driver struct {
 	approvals approvals
 
 	task       workflowTask
+	digest     string
 	fuel       int64
 	canceled   bool
 	progressed bool // so a rollover cannot repeat without anything being done
@@ -68,6 +69,11 @@ func (d *driver) drive() (result converter.RawValue, err error) {
 	query := func() (contract.Progress, error) { return d.machine.Progress(), nil }
 	if err := workflow.SetQueryHandler(d.ctx, contract.StatusQuery, query); err != nil {
 		return result, err
+	}
+	if d.hooks.Decided != nil {
+		d.machine.Decided = func(decision effect.Decision) {
+			d.hooks.Decided(workflow.GetInfo(d.ctx).WorkflowExecution.ID, decision)
+		}
 	}
 	for {
 		if length := workflow.GetInfo(d.ctx).GetCurrentHistoryLength(); length != d.task.historyLength {

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -15,6 +16,9 @@ type recording struct {
 	run    string
 	notify func(run string, record effect.Record)
 }
+
+// MarshalJSON lets an audit's interceptor read the record.
+func (r recording) MarshalJSON() ([]byte, error) { return json.Marshal(r.record) }
 
 // History shows a local activity under its function's name, so each kind of record has one.
 

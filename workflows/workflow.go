@@ -49,6 +49,7 @@ type host struct {
 type carried struct {
 	Machine json.RawMessage `json:"machine"`
 	Records []effect.Record `json:"records,omitempty"`
+	Digest  string          `json:"digest"`
 }
 
 func (h *host) execute(ctx workflow.Context, args converter.EncodedValues) (result converter.RawValue, err error) {
@@ -94,7 +95,8 @@ func (h *host) start(d *driver, input json.RawMessage) error {
 	agent, skill, _ := strings.Cut(info.WorkflowType.Name, ".")
 	request := effect.PinRequest{Agent: agent, Program: d.options.Program, Machine: machine.Version}
 	pinning := workflow.WithActivityOptions(d.cancelable, pinOptions(agent))
-	if err := workflow.ExecuteActivity(pinning, effect.PinActivity, request).Get(d.ctx, &d.pinned); err != nil {
+	d.absorb(input)
+	if err := take(d, workflow.ExecuteActivity(pinning, effect.PinActivity, request), &d.pinned); err != nil {
 		return err
 	}
 	if problem := d.pinned.Error; problem != nil {
@@ -107,7 +109,7 @@ func (h *host) start(d *driver, input json.RawMessage) error {
 			SkipStart: d.options.SkipStart, Handler: d.options.Handler, Skill: skill, Input: input,
 		})
 	}
-	return badInput(err)
+	return cmp.Or(badInput(err), d.index(agentKey.ValueSet(agent), sessionKey.ValueSet(d.session())))
 }
 
 func (h *host) resume(d *driver, pinned, saved converter.RawValue) error {
@@ -122,6 +124,7 @@ func (h *host) resume(d *driver, pinned, saved converter.RawValue) error {
 	if err != nil {
 		return badInput(err)
 	}
+	d.digest = c.Digest
 	d.accept(machine.Output{Effects: d.machine.Waiting(), Records: c.Records})
 	return nil
 }
@@ -186,7 +189,7 @@ type memo = map[string]any
 
 func (d *driver) totals() memo {
 	totals := d.machine.Totals()
-	return memo{contract.MemoUsage: totals.Usage, contract.MemoStoppedBy: totals.StoppedBy}
+	return memo{contract.MemoUsage: totals.Usage, contract.MemoStoppedBy: totals.StoppedBy, contract.MemoDigest: d.digest}
 }
 
 func (d *driver) rollOver() error {
@@ -197,5 +200,5 @@ func (d *driver) rollOver() error {
 	if err := workflow.UpsertMemo(d.ctx, d.totals()); err != nil {
 		return err
 	}
-	return workflow.NewContinueAsNewError(d.ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{saved, d.records})
+	return workflow.NewContinueAsNewError(d.ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{saved, d.records, d.digest})
 }

@@ -28,8 +28,12 @@ const (
 	MemoStoppedBy = "stopped_by" // the last cap that stopped something, at the end
 	MemoHalted    = "halted"     // true if the run ended in halt
 	MemoApprovals = "approvals"  // the []effect.Approval that wait
+	MemoDigest    = "digest"     // as effect.Run.Digest, at each rollover and at the end
 	MemoText      = "text_as"    // how Orchard prints the result, where ResultText would print it otherwise
 )
+
+// WaitingForApproval is the value of the search attribute attr.Waiting while a request is open.
+const WaitingForApproval = "approval"
 
 // Names of the signal, which takes an effect.Answer, and of the query, which gives a Progress.
 const (
@@ -88,4 +92,6 @@ type Hooks struct {
 	Record func(run string, record effect.Record)
 	// Paused is called, on replay too, whenever the run has nothing to do but wait, and as it ends.
 	Paused func(run string, progress Progress)
+	// Decided is called, on replay too, for each decision of policy.
+	Decided func(run string, decision effect.Decision)
 }

@@ -19,6 +19,10 @@ type Run struct {
 	Session string `json:"session"`
 	// Key is the effect's idempotency key: the same for each attempt, and unique.
 	Key string `json:"key"`
+	// Execution is the run ID that this execution began with. A reset gives it another.
+	Execution string `json:"execution,omitempty"`
+	// Digest chains all that the run has taken in so far, so that an audit notices any change to it.
+	Digest string `json:"digest,omitempty"`
 	// Revealed names the variables that the program has revealed, which are no longer redacted.
 	Revealed []string `json:"revealed,omitempty"`
 }
@@ -46,6 +50,8 @@ type Pinned struct {
 	IR      json.RawMessage `json:"ir"`
 	Store   string          `json:"store"`
 	Machine int             `json:"machine"`
+	// Searchable is set when the server has our search attributes.
+	Searchable bool `json:"searchable,omitempty"`
 	// Models has an entry for each of each agent's Models.
 	Models [][]ModelInfo `json:"models"`
 	// Unreadable gives, for each of the program's env names that the worker

@@ -46,6 +46,9 @@ type Result struct {
 	Lost string `json:"lost,omitempty"`
 	// Unsent is set when nothing was done: the effect was cancelled in the workflow, or a Fault came before any request.
 	Unsent bool `json:"unsent,omitempty"`
+	// Reset is set when the worker saw that the run has been reset to an earlier point.
+	// A never-again call that is not Confirmed is then Unsent.
+	Reset bool `json:"reset,omitempty"`
 }
 
 // Failure is an error that the program can catch.
@@ -70,7 +73,8 @@ type ToolCall struct {
 	// Sealed is Args again, when code passed a secret: the worker fills it in and uses it instead.
 	Sealed     value.Value `json:"sealed,omitzero"`
 	NeverAgain bool        `json:"never_again,omitempty"`
-	Host       string      `json:"host,omitempty"` // ir.Tool.Host
+	Confirmed  bool        `json:"confirmed,omitempty"` // a person has agreed that it may be a repeat
+	Host       string      `json:"host,omitempty"`      // ir.Tool.Host
 	Egress     Egress      `json:"egress,omitzero"`
 }
 
@@ -121,4 +125,13 @@ type Record struct {
 	Text    string `json:"text,omitempty"`    // the result, the error or the message, cut short
 	Spend   string `json:"spend,omitempty"`
 	MS      int64  `json:"ms,omitempty"`
+}
+
+// Decision is one application of policy. Decisions are not stored: a replay makes them again.
+type Decision struct {
+	Step    int    `json:"step"` // the last one numbered when it was made
+	At      string `json:"at,omitempty"`
+	Kind    string `json:"kind"`    // reserve, settle, cap, depth, shell, approval, tool or never_again
+	Verdict string `json:"verdict"` // such as allowed, lowered, waits, asked or refused
+	Detail  string `json:"detail,omitempty"`
 }

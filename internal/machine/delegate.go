@@ -62,6 +62,7 @@ func (m *Machine) startDelegation(t *task) error {
 	if depth := m.policy(t).MaxDelegateDepth; t.Ambient.Delegations >= depth {
 		m.StoppedBy = "max_delegate_depth"
 		message := fmt.Sprintf("delegation too deep: max_delegate_depth reached (%d)", depth)
+		m.decide(t, "depth", "refused", "%s", message)
 		if d.Throws {
 			return value.Errorf("policy", "%s", message)
 		}
@@ -240,6 +241,7 @@ func (d *delegation) confirm(m *Machine, t *task) {
 	}
 	if err != nil {
 		e := m.asThrown(err)
+		m.decide(t, "tool", "refused", "%s", e)
 		m.record(t, effect.Record{Kind: "tool", Name: value.Clip(call.Name, 100), Args: value.Clip(call.Args, maxRecordText), Outcome: e.kind(), Text: value.Clip(e.Error(), maxRecordText)})
 		d.fail(m, e)
 	}

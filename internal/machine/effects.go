@@ -38,6 +38,9 @@ func (m *Machine) issue(t *task, e effect.Effect) *pending {
 	if e.Summary = strings.Join(strings.Fields(value.Clip(e.Summary, maxSummary)), " "); e.At != "" {
 		e.Summary += " · " + value.Clip(e.At, maxSummary)
 	}
+	if e.Approval != nil {
+		m.decided(e.At, "approval", "asked", "%s (%s): %s", e.Approval.ID, e.Approval.Kind, e.Approval.Summary)
+	}
 	p := &pending{Effect: e, Task: t.ID, Scope: t.Ambient.Scope}
 	m.Ledger.Hold(p.Scope)
 	m.Pending[e.Step] = p
@@ -95,6 +98,10 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 		return
 	}
 	m.Allocated += len(result.Value)
+	m.Cautious = m.Cautious || result.Reset
+	if request := p.Effect.Approval; request != nil {
+		m.decided(p.Effect.At, "approval", verdictOf(result.Answer), "%s: %s", request.ID, request.Summary)
+	}
 	if p.Reservation != nil {
 		m.settle(p, result)
 	}

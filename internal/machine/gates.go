@@ -142,6 +142,7 @@ func (m *Machine) countToolCall(t *task) (bool, error) {
 
 // breached fails with the breach, or parks t behind the one approval that would raise its cap.
 func (m *Machine) breached(t *task, breach *policy.Breach) error {
+	m.decide(t, "cap", "refused", "%s", breach)
 	if !m.Ledger.Scopes[breach.Scope].Ask || breach.Amount == 0 {
 		return breach
 	}

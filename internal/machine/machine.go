@@ -85,6 +85,9 @@ type state struct {
 	StoppedBy policy.Cap          `json:"stopped_by,omitempty"`
 	Holder    string              `json:"holder,omitempty"`
 
+	// Cautious is set once the run is known to repeat another's steps, so that it asks before a never-again effect.
+	Cautious bool `json:"cautious,omitempty"`
+
 	Ending *Outcome `json:"ending,omitempty"`
 	Done   bool     `json:"done,omitempty"`
 }
@@ -96,6 +99,8 @@ type Machine struct {
 	tools   toolIndex
 	fuel    int64
 	output  Output
+	// Decided, if set, hears of each decision of policy.
+	Decided func(effect.Decision)
 }
 
 // Output is what the machine has asked for since it was last drained.

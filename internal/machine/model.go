@@ -178,6 +178,7 @@ func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index i
 		return m.breached(t, breach)
 	}
 	if reservation == nil {
+		m.decide(t, "reserve", "waits", "other calls hold what the caps leave")
 		m.queue(t)
 		return nil
 	}
@@ -194,6 +195,11 @@ func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index i
 	call.MaxTokens = int(reservation.MaxTokens)
 	c.Counted, c.InFlight, c.Resend, c.Model, c.Lowered = true, true, false, index, reservation.Lowered
 	m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Model: &call}).Reservation = reservation
+	verdict := "allowed"
+	if c.Lowered != nil {
+		verdict = "lowered"
+	}
+	m.decide(t, "reserve", verdict, "$%s for %s, with max_tokens %d", reservation.Amount, modelName(model), call.MaxTokens)
 	return nil
 }
 
@@ -215,6 +221,7 @@ func (m *Machine) settle(p *pending, result effect.Result) {
 		unconfirmed = p.Reservation.Amount
 	}
 	m.Ledger.Settle(*p.Reservation, spent, unconfirmed)
+	m.decided(p.Effect.At, "settle", "counted", "step %d spent $%s, and $%s unconfirmed", p.Effect.Step, spent, unconfirmed)
 }
 
 func (c *modelCall) conclude(talk *conversation, reply *effect.ModelReply) (*effect.ModelReply, error) {

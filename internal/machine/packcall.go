@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -84,9 +85,11 @@ func (m *Machine) prepare(t *task, pack string, spec ir.Tool, args value.Value) 
 	if spec.Host == "shell" {
 		switch m.policy(t).AllowShell {
 		case "always":
+			m.decide(t, "shell", "allowed", "%s", args.Get("command"))
 		case "ask":
 			c.Gate, c.Shown = "shell", args.Get("command").String()
 		default:
+			m.decide(t, "shell", "refused", "%s", args.Get("command"))
 			return nil, value.Errorf("policy", "the shell is not allowed: set allow_shell to ask or always in the agent's policy")
 		}
 	}
@@ -98,12 +101,11 @@ func (c *workerCall) resume(m *Machine, t *task) error {
 		if ok, err := m.approved(t, c.Gate, c.Shown); !ok {
 			return err
 		}
-		c.Gate, c.Shown = "", ""
+		c.Call.Confirmed, c.Gate, c.Shown = c.Gate == "repeat", "", ""
 	}
 	result := t.takeResult()
-	if result == nil {
-		call := c.Call
-		m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Tool: &call})
+	if result == nil || result.Unsent {
+		c.send(m, t)
 		return nil
 	}
 	if c.External {
@@ -126,6 +128,17 @@ func (c *workerCall) resume(m *Machine, t *task) error {
 		return err
 	}
 	return m.finish(t, v)
+}
+
+func (c *workerCall) send(m *Machine, t *task) {
+	if c.Call.NeverAgain && m.Cautious && !c.Call.Confirmed {
+		c.Gate, c.Shown = "repeat", fmt.Sprintf("%s %s, which may have run before this run was reset or forked", c.Name, c.Call.Args)
+		return
+	}
+	call := c.Call
+	if m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Tool: &call}); call.NeverAgain {
+		m.decide(t, "never_again", "allowed", "one attempt at %s", c.Summary)
+	}
 }
 
 // errorOf gives the error of an activity, of the given kind if it could not be run at all.

@@ -25,6 +25,7 @@ type thrown struct {
 type site struct {
 	Func int `json:"func"`
 	PC   int `json:"pc"`
+	More int `json:"more,omitempty"` // how many further frames in a row are the same
 }
 
 func (e *thrown) Error() string { return value.Clip(e.value.Get("message").String(), maxMessage) }
@@ -89,7 +90,7 @@ func (m *Machine) throw(t *task, err error) {
 	if e.Sites == nil {
 		e.Sites = t.sites()
 	}
-	m.fuel -= routineFuel
+	m.fuel -= routineFuel + int64(len(t.Frames))
 	for len(t.Frames) > 0 {
 		f := t.top()
 		if f.Native != nil {
@@ -112,9 +113,14 @@ func (m *Machine) throw(t *task, err error) {
 }
 
 func (t *task) sites() (sites []site) {
-	for i := len(t.Frames) - 1; i >= 0 && len(sites) < maxTrace; i-- {
-		if f := t.Frames[i]; f.Native == nil {
-			sites = append(sites, site{f.Func, max(f.PC-1, 0)})
+	for i := len(t.Frames) - 1; i >= 0 && len(sites) <= maxTrace; i-- {
+		f, last := &t.Frames[i], len(sites)-1
+		switch pc := max(f.PC-1, 0); {
+		case f.Native != nil:
+		case last >= 0 && sites[last].Func == f.Func && sites[last].PC == pc:
+			sites[last].More++
+		default:
+			sites = append(sites, site{Func: f.Func, PC: pc})
 		}
 	}
 	return sites
@@ -122,6 +128,10 @@ func (t *task) sites() (sites []site) {
 
 func (m *Machine) trace(sites []site) (trace contract.Trace) {
 	for i, s := range sites {
+		if i == maxTrace {
+			trace.Stack = append(trace.Stack, "and more")
+			break
+		}
 		f := &m.program.Funcs[s.Func]
 		at := fmt.Sprintf("%s:%d", m.program.Where(f, s.PC), f.Code.Positions[s.PC].Col)
 		if i == 0 {
@@ -133,7 +143,11 @@ func (m *Machine) trace(sites []site) (trace contract.Trace) {
 		} else if name == "" {
 			name = string(f.Kind)
 		}
-		trace.Stack = append(trace.Stack, fmt.Sprintf("%s (%s)", name, at))
+		line := fmt.Sprintf("%s (%s)", name, at)
+		if s.More > 0 {
+			line += fmt.Sprintf(", %d times", s.More+1)
+		}
+		trace.Stack = append(trace.Stack, line)
 	}
 	return trace
 }
