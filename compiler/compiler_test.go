@@ -90,9 +90,11 @@ func TestLimitsAndEncodings(t *testing.T) {
 func TestBOMAndCRLFChangeNothing(t *testing.T) {
 	const text = "#!orchard 3.0\nfn f() {\n\t\"\"\"\n\t\té\n\t\t\"\"\" + `a\nb`\n}\n"
 	plain, _ := compile(text)
-	windows, _ := compile("\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"))
-	if !bytes.Equal(roundTrip(t, plain), roundTrip(t, windows)) || plain.Consts[0].Str() != "é" {
-		t.Errorf("constants are %v and %v", plain.Consts, windows.Consts)
+	for _, lineEnd := range []string{"\r\n", "\r"} {
+		other, _ := compile("\uFEFF" + strings.ReplaceAll(text, "\n", lineEnd))
+		if !bytes.Equal(roundTrip(t, plain), roundTrip(t, other)) || plain.Consts[0].Str() != "é" {
+			t.Errorf("constants are %v and, with %q, %v", plain.Consts, lineEnd, other.Consts)
+		}
 	}
 }
 

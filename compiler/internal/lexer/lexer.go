@@ -112,7 +112,7 @@ func (l *lexer) skipSpace() {
 		case c == '\n' && !l.oneLine:
 			l.newline = true
 			l.pos++
-		case c == ' ' || c == '\t' || c == '\r':
+		case c == ' ' || c == '\t':
 			l.pos++
 		case c < utf8.RuneSelf || !l.oddSpace():
 			return

@@ -43,7 +43,7 @@ func NewFile(path string, data []byte) (*File, bool) {
 		f.Error(Span{}, "the file is encoded as UTF-16, not UTF-8", "save it again as UTF-8")
 		return f, false
 	}
-	f.Text = strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n")
+	f.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\uFEFF"))
 	f.index()
 	for i, r := range f.Text {
 		if r == utf8.RuneError && !strings.HasPrefix(f.Text[i:], "\uFFFD") {
