@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -73,6 +75,10 @@ func (a *app) run(ctx context.Context, o runOptions) error {
 	if err := o.check(); err != nil {
 		return err
 	}
+	rollover, err := rolloverEvents()
+	if err != nil {
+		return err
+	}
 	p, err := a.loadAgent(o.file)
 	if err != nil {
 		return err
@@ -99,7 +105,7 @@ func (a *app) run(ctx context.Context, o runOptions) error {
 		Agent:   p.agent(),
 		Skill:   o.skill,
 		Input:   input,
-		Options: contract.Options{Session: o.session, Program: hash, Attended: true},
+		Options: contract.Options{Session: o.session, Program: hash, Attended: true, RolloverEvents: rollover},
 		Folder:  p.folder,
 		File:    p.file,
 	}
@@ -111,6 +117,19 @@ func (a *app) run(ctx context.Context, o runOptions) error {
 		return err
 	}
 	return a.report(run)
+}
+
+// rolloverEvents gives zero for the default.
+func rolloverEvents() (int, error) {
+	text := os.Getenv("ORCH_ROLLOVER_EVENTS")
+	if text == "" {
+		return 0, nil
+	}
+	events, err := strconv.Atoi(text)
+	if err != nil || events < 1 {
+		return 0, usagef("ORCH_ROLLOVER_EVENTS must be a whole number of at least 1, not %q", text)
+	}
+	return events, nil
 }
 
 func (a *app) input(ctx context.Context, p *ir.Program, o runOptions) (json.RawMessage, error) {
