@@ -40,6 +40,8 @@ const (
 	stickyTimeout = 2 * time.Second
 	// heartbeatThrottle bounds how late an activity hears that it was cancelled.
 	heartbeatThrottle = time.Second
+	// deadlockTimeout is long, since fuel bounds what a run computes, and one instruction on a large value can take seconds.
+	deadlockTimeout = 10 * time.Minute
 	// windUp is how long activities get to end their child processes, once the drain is over.
 	windUp = time.Second
 )
@@ -61,6 +63,7 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 		StickyScheduleToStartTimeout:     stickyTimeout,
 		MaxHeartbeatThrottleInterval:     heartbeatThrottle,
 		DefaultHeartbeatThrottleInterval: heartbeatThrottle,
+		DeadlockDetectionTimeout:         deadlockTimeout,
 		WorkerStopTimeout:                options.Drain,
 		Interceptors:                     []interceptor.WorkerInterceptor{&w.running},
 		OnFatalError: func(err error) {

@@ -94,7 +94,8 @@ func summary(text string) string {
 }
 
 func (d *driver) launch() {
-	for len(d.queue) > 0 && len(d.flights) < maxInFlight {
+	for len(d.queue) > 0 && len(d.flights) < maxInFlight && d.task.launches < maxInFlight {
+		d.task.launches++ // a cancelled one frees its place at once, but still adds to the task's size
 		j := d.queue[0]
 		d.queue = d.queue[1:]
 		request := effect.Request{Effect: j.Effect, Run: effect.Run{

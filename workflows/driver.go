@@ -22,6 +22,8 @@ const (
 	rolloverEvents = 2000
 	rolloverBytes  = 8 << 20
 	maxInFlight    = 64
+	// savingFuel is what each byte of a run's values adds to rolloverFuel, so that saving them never outweighs the work between.
+	savingFuel = 2
 )
 
 // driver is one execution of a run.
@@ -43,6 +45,7 @@ type driver struct {
 	task       workflowTask
 	digest     string
 	fuel       int64
+	fuelLimit  int64
 	canceled   bool
 	progressed bool // so a rollover cannot repeat without anything being done
 }
@@ -52,6 +55,7 @@ type workflowTask struct {
 	historyLength int
 	fuel          int64
 	records       int
+	launches      int
 }
 
 func newDriver(ctx workflow.Context, hooks contract.Hooks) *driver {
@@ -83,7 +87,7 @@ func (d *driver) drive() (result converter.RawValue, err error) {
 		rolling := d.shouldRollOver()
 		busy := !rolling && d.work()
 		outcome := d.machine.Outcome()
-		if busy && d.task.fuel < taskFuel && d.task.records < taskRecords {
+		if busy && d.task.fuel < taskFuel && d.task.records < taskRecords && d.task.launches < maxInFlight {
 			d.yield()
 			continue
 		}
@@ -142,7 +146,7 @@ func (d *driver) work() (busy bool) {
 		return true
 	}
 	d.launch()
-	return busy
+	return busy || (len(d.queue) > 0 && len(d.flights) < maxInFlight)
 }
 
 // accept takes on what the machine asks for, and reports whether that has already given it something new.
@@ -192,7 +196,10 @@ func (d *driver) shouldRollOver() bool {
 	if d.options.RolloverEvents > 0 {
 		events = min(events, d.options.RolloverEvents)
 	}
-	return info.GetCurrentHistoryLength() >= events || info.GetCurrentHistorySize() >= rolloverBytes || d.fuel >= rolloverFuel
+	if d.fuel >= max(d.fuelLimit, rolloverFuel) {
+		d.fuelLimit = rolloverFuel + savingFuel*int64(d.machine.Footprint())
+	}
+	return info.GetCurrentHistoryLength() >= events || info.GetCurrentHistorySize() >= rolloverBytes || d.fuel >= max(d.fuelLimit, rolloverFuel)
 }
 
 // yield lets the deadlock detector see that the workflow is alive, and adds no event.

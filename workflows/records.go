@@ -44,7 +44,8 @@ func (d *driver) writeRecords() {
 	for len(d.records) > 0 && d.task.records < taskRecords {
 		record := d.records[0]
 		d.records, d.progressed = d.records[1:], true
-		d.task.records += 1 + len(record.Text)/(4<<10) // a long one counts as several
+		encoded, _ := json.Marshal(record)         // strings and numbers cannot fail
+		d.task.records += 1 + len(encoded)/(4<<10) // a long one counts as several
 		recorder, ok := recorders[record.Kind]
 		if !ok {
 			recorder = warning

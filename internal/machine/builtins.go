@@ -24,6 +24,7 @@ func (m *Machine) builtin(t *task, which ir.Builtin, args []value.Value) error {
 		t.enter(&pause{}, 0)
 		m.sleep(t, "sleep "+args[0].String(), args[0].Int())
 	case ir.BuiltinApprove:
+		m.charge(args[0].Size())
 		t.enter(&consent{Summary: m.show(args[0])}, 0)
 	default:
 		c, err := m.prepareBuiltin(t, which, args)

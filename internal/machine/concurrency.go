@@ -72,7 +72,7 @@ func (g *group) harvest(m *Machine, t *task) {
 		g.Broke = g.Broke || child == nil || child.Error != nil
 		return child == nil || child.Finished
 	})
-	m.fuel -= int64(len(g.Busy))
+	m.fuel -= int64(2 * len(g.Busy))
 	for len(g.Tasks) > 0 {
 		child := m.Tasks[g.Tasks[0]]
 		if child == nil || !child.Finished || child.Error != nil {
@@ -142,8 +142,11 @@ type concurrentMap struct {
 }
 
 func (c *concurrentMap) resume(m *Machine, t *task) error {
-	c.harvest(m, t)
 	items := t.locals()[0].Items()
+	// While it is still starting tasks, only the newest has run. Looking at all each time would be quadratic.
+	if n := len(c.Busy); n == 0 || n >= c.Width || c.Started == len(items) || c.Broke || m.Tasks[c.Busy[n-1]] == nil || m.Tasks[c.Busy[n-1]].Finished {
+		c.harvest(m, t)
+	}
 	if c.Started < len(items) && len(c.Busy) < c.Width && !c.Broke {
 		c.Started++
 		return c.start(m, t, t.locals()[1], items[c.Started-1])

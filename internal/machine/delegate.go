@@ -69,6 +69,7 @@ func (m *Machine) startDelegation(t *task) error {
 		t.push(value.Str(message))
 		return nil
 	}
+	m.charge(len(goal))
 	t.push(value.Str(goal))
 	t.enter(d, 1)
 	d.Span = m.open(t, effect.Record{Kind: "delegate", Name: "delegate", Args: goal}, policy.Scope{Limits: limits}, true)

@@ -30,6 +30,7 @@ type pending struct {
 func (m *Machine) issue(t *task, e effect.Effect) *pending {
 	m.LastStep++
 	m.Effects++
+	m.fuel -= effectFuel
 	e.Step, e.Parent = m.LastStep, t.Ambient.Call
 	e.At, e.Agent = m.here(t)
 	if e.Summary == "" {
@@ -190,6 +191,7 @@ func (m *Machine) show(v value.Value) string {
 	text := v.String()
 	if v.Kind() != value.KindStr {
 		m.charge(len(text))
+		m.fuel -= int64(len(text) * printFuel)
 	}
 	return text
 }

@@ -18,6 +18,13 @@ const (
 	bytesPerFuel = 4
 	routineFuel  = 20
 	recordFuel   = 10_000
+	effectFuel   = 1000
+	reserveFuel  = 100
+	throwFuel    = 150
+	parseFuel    = 3 // for each byte of JSON
+	printFuel    = 1 // for each byte of a collection's text
+	frameSize    = 64
+	taskSize     = 16 * value.ItemSize
 )
 
 var (
@@ -46,7 +53,7 @@ func (m *Machine) checkResources() error {
 		return nil
 	}
 	m.Allocated = 0
-	size := value.Footprint(m.roots(), maxMemory)
+	size := m.Footprint()
 	m.fuel -= int64(size / value.ItemSize)
 	if size <= maxMemory {
 		return nil
@@ -57,6 +64,55 @@ func (m *Machine) checkResources() error {
 	}
 	m.OutOfMemory = true
 	return errMemory
+}
+
+// weigher is a routine that holds text outside its task's stack.
+type weigher interface{ weight() int }
+
+func (g *generation) weight() int { return g.Talk.weight() }
+func (d *delegation) weight() int { return d.Talk.weight() }
+func (c *workerCall) weight() int { return len(c.Call.Args) + len(c.Shown) }
+func (c *consent) weight() int    { return len(c.Summary) }
+
+func (c *conversation) weight() int {
+	size := len(c.System)
+	for _, message := range c.Messages {
+		size += messageOverhead + len(message.Text)
+	}
+	return size
+}
+
+// Footprint estimates the bytes that the run keeps alive, and so the work of saving it.
+func (m *Machine) Footprint() int {
+	size := value.Footprint(m.roots(), maxMemory)
+	for _, id := range sortedKeys(m.Tasks) {
+		size += taskSize + len(m.Tasks[id].Frames)*frameSize
+		for _, f := range m.Tasks[id].Frames {
+			if f.Native == nil {
+				continue
+			}
+			if r, ok := f.Native.routine.(weigher); ok {
+				size += r.weight()
+			}
+		}
+	}
+	for _, e := range m.Exchanges {
+		size += len(e.Goal) + len(e.Answer)
+	}
+	return size
+}
+
+// shelve accounts for the stacks of a task that has to wait, and frees the room that deeper calls left in them.
+func (m *Machine) shelve(t *task) {
+	m.Allocated += len(t.Frames)*frameSize + len(t.stack)*value.ItemSize
+	t.stack, t.Frames = trimmed(t.stack), trimmed(t.Frames)
+}
+
+func trimmed[T any](items []T) []T {
+	if cap(items) > 4*len(items)+32 {
+		return slices.Clone(items)
+	}
+	return items
 }
 
 // roots lists the state variables, then each task's stack in order of task.

@@ -163,7 +163,12 @@ func (m *Machine) Run(now, fuel int64) (burnt int64, more bool) {
 			err = m.checkResources()
 		}
 		if err != nil {
+			before = m.fuel
 			m.throw(t, err)
+			m.Idle += before - m.fuel
+		}
+		if t.Parked {
+			m.shelve(t)
 		}
 		if m.Idle > idleFuel+idleGrace {
 			m.end(&Outcome{Status: Failed, Kind: "runtime", Text: errNoFuel.Error()})

@@ -50,7 +50,9 @@ func (m *Machine) callMethod(t *task, name string, n int, labels []string) error
 	case name == "length":
 		result = value.Int(int64(receiver.Len()))
 	case kind == value.KindStr:
-		m.charge(receiver.Size())
+		if m.charge(receiver.Size()); name == "parse_json" {
+			m.fuel -= int64(receiver.Size() * parseFuel)
+		}
 		result, err = m.made(strMethod(receiver, name, args))
 	case kind == value.KindMap:
 		result, err = m.mapMethod(receiver, name, args)
@@ -290,16 +292,16 @@ func (m *Machine) sum(items []value.Value) (total value.Value, err error) {
 
 // sortBy orders items by their keys, keeping equal ones in place.
 func (m *Machine) sortBy(items, keys []value.Value) (value.Value, error) {
-	order := make([]int, len(items))
+	order, keyBytes := make([]int, len(items)), 0
 	for i := range order {
 		// Whatever can be ordered beside the first key can be beside any other.
 		if _, err := value.Compare(keys[0], keys[i]); err != nil {
 			return value.Null, err
 		}
-		order[i] = i
+		order[i], keyBytes = i, keyBytes+keys[i].Size()
 	}
 	m.charge(len(items) * value.ItemSize)
-	m.fuel -= int64(4 * len(items) * bits.Len(uint(len(items))))
+	m.fuel -= int64((4*len(items) + keyBytes/(8*value.ItemSize)) * bits.Len(uint(len(items))))
 	slices.SortFunc(order, func(a, b int) int {
 		if byKey, _ := value.Compare(keys[a], keys[b]); byKey != 0 {
 			return byKey

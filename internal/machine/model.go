@@ -173,6 +173,7 @@ func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index i
 	}
 	// A schema may be sent both as such and in the prompt.
 	prompt := talk.bound(index) + 2*int64(len(c.Schema))
+	m.fuel -= reserveFuel
 	reservation, breach := m.Ledger.Reserve(t.Ambient.Scope, m.price(agent, index), prompt, int64(call.MaxTokens))
 	if breach != nil {
 		return m.breached(t, breach)

@@ -157,6 +157,7 @@ func (m *Machine) valueOf(result *effect.Result, kind, name string) (value.Value
 		return value.Null, err
 	}
 	m.charge(len(result.Value))
+	m.fuel -= int64(len(result.Value) * parseFuel)
 	v, err := value.ParseJSON(result.Value)
 	if err != nil {
 		return value.Null, value.Errorf(kind, "the result of %s cannot be used: %v", name, err)

@@ -167,7 +167,7 @@ func (m *Machine) spawn(parent *task) (*task, error) {
 	m.Ledger.Hold(t.Home)
 	m.Tasks[t.ID] = t
 	m.Running = append(m.Running, t.ID)
-	m.charge(16 * value.ItemSize)
+	m.charge(taskSize)
 	return t, nil
 }
 

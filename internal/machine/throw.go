@@ -90,7 +90,7 @@ func (m *Machine) throw(t *task, err error) {
 	if e.Sites == nil {
 		e.Sites = t.sites()
 	}
-	m.fuel -= routineFuel + int64(len(t.Frames))
+	m.fuel -= throwFuel + int64(len(t.Frames))
 	for len(t.Frames) > 0 {
 		f := t.top()
 		if f.Native != nil {

@@ -19,7 +19,8 @@ const Threshold = 32 << 10
 const (
 	driverName = "orchard"
 	claimStore = "store"
-	claimHash  = "sha256"
+	claimHash  = "sha256" // of the payload
+	claimIndex = "index"  // in its place, the hash of the list of its pieces' hashes
 )
 
 // Storage gives the setting for client.Options.ExternalStorage.
@@ -56,8 +57,8 @@ func (d driver) Store(ctx converter.StorageDriverStoreContext, payloads []*commo
 			if err != nil {
 				return err
 			}
-			hash, err := d.store.PutBlob(ctx.Context, store.Blob{Data: data, Run: workflow.WorkflowID})
-			claims[i].ClaimData = map[string]string{claimStore: d.store.ID(), claimHash: hash}
+			key, hash, err := d.put(ctx.Context, data, workflow.WorkflowID)
+			claims[i].ClaimData = map[string]string{claimStore: d.store.ID(), key: hash}
 			return err
 		})
 		if err != nil {
@@ -75,7 +76,7 @@ func (d driver) Retrieve(ctx converter.StorageDriverRetrieveContext, claims []co
 		}
 		payloads[i] = new(commonpb.Payload)
 		err := ctx.GetLimiter().Permit(ctx.Context, claim, func() error {
-			data, err := d.store.Blob(ctx.Context, claim.ClaimData[claimHash])
+			data, err := d.get(ctx.Context, claim.ClaimData)
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,6 +22,29 @@ func (s *Store) PutBlob(ctx context.Context, blob Blob) (string, error) {
 		t.putBlob(hash, blob)
 		return nil
 	})
+}
+
+// PutBlobs is PutBlob for many, in few transactions.
+func (s *Store) PutBlobs(ctx context.Context, blobs []Blob) ([]string, error) {
+	const batchSize = 64 // other writers get their turn between batches
+	hashes, order := make([]string, len(blobs)), make([]int, len(blobs))
+	for i, blob := range blobs {
+		hashes[i], order[i] = digest(blob.Data), i
+	}
+	// Writers that take rows in one order cannot deadlock.
+	slices.SortFunc(order, func(a, b int) int { return strings.Compare(hashes[a], hashes[b]) })
+	for batch := range slices.Chunk(order, batchSize) {
+		err := s.write(ctx, func(t *tx) error {
+			for _, i := range batch {
+				t.putBlob(hashes[i], blobs[i])
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return hashes, nil
 }
 
 func (t *tx) putBlob(hash string, blob Blob) {
