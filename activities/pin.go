@@ -9,7 +9,7 @@ import (
 	"github.com/orchard/orchard/internal/contract"
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/prices"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/value"
 )
@@ -64,7 +64,8 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 	for _, agent := range p.Agents {
 		models := make([]effect.ModelInfo, len(agent.Models))
 		for i, m := range agent.Models {
-			models[i].Price = price(m)
+			name, _ := env.Text(m.Name) // a name that cannot be read has no price, and fails its calls
+			models[i].Price = prices.Of(m, name)
 		}
 		pinned.Models = append(pinned.Models, models)
 	}
@@ -117,25 +118,4 @@ func (a *activities) runnable(p program, name string) error {
 		}
 	}
 	return nil
-}
-
-// price is nil for a model whose price is unknown.
-func price(m ir.Model) *policy.Price {
-	switch {
-	case m.Pricing != nil:
-		input := perToken(m.Pricing.Input)
-		return &policy.Price{Rates: policy.Rates{Input: input, Cached: input, CacheWrite: input, Output: perToken(m.Pricing.Output)}}
-	case m.Provider == "mock", m.Provider == "ollama":
-		return &policy.Price{}
-	}
-	return nil
-}
-
-// perToken rounds up, so that a cap is never passed by rounding.
-func perToken(perMillion value.Value) policy.Money {
-	const million = 1_000_000
-	if perMillion.IsNull() {
-		return 0
-	}
-	return (policy.MoneyOf(perMillion) + million - 1) / million
 }

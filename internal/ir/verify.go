@@ -11,6 +11,9 @@ const maxSlots = 1 << 20
 // machine may index it freely. Misuse of the stack is left to the machine,
 // which fails the run.
 func Verify(p *Program) error {
+	if err := verifyAmounts(p); err != nil {
+		return err
+	}
 	v := verifier{Program: p}
 	for i := range p.Funcs {
 		v.function(&p.Funcs[i])

@@ -114,18 +114,17 @@ func limitsOf(spend, steps, toolCalls value.Value) (limits []policy.Limit, err e
 
 // checkPrices refuses a spend cap that could not be kept, and warns of the same under the default cap.
 func (m *Machine) checkPrices(t *task) error {
-	capped := m.program.CapsSpend || slices.ContainsFunc(m.program.Agents, func(a ir.Agent) bool { return !a.Policy.MaxSpend.IsNull() })
+	capped := m.program.HasSpendCap()
 	for a, agent := range m.program.Agents {
 		for i, model := range agent.Models {
 			if !agent.UsesModel || m.program.Models[a][i].Price != nil {
 				continue
 			}
-			const fix = "add `pricing { input_per_mtok: 1.00, output_per_mtok: 4.00 }` to the model, with its real rates"
 			if capped {
-				return value.Errorf("policy", "a spend cap cannot be kept: the price of %s is not known; %s", modelName(model), fix)
+				return policy.Unpriced(modelName(model))
 			}
 			if !m.Attended {
-				m.warn(t, fmt.Sprintf("the price of %s is not known, so the $%s cap on unattended runs does not count it; %s", modelName(model), unattendedCap, fix))
+				m.warn(t, fmt.Sprintf("the price of %s is not known, so the $%s cap on unattended runs does not count it; %s", modelName(model), unattendedCap, policy.PricingFix))
 			}
 		}
 	}

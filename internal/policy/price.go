@@ -1,5 +1,15 @@
 package policy
 
+import "github.com/orchard/orchard/internal/value"
+
+// PricingFix tells how to give a model a price.
+const PricingFix = "add `pricing { input_per_mtok: 1.00, output_per_mtok: 4.00 }` to the model, with its real rates"
+
+// Unpriced refuses a spend cap on a model whose price is not known.
+func Unpriced(model string) error {
+	return value.Errorf("policy", "a spend cap cannot be kept: the price of %s is not known; %s", model, PricingFix)
+}
+
 // Tokens is what one model call used. The four counts do not overlap.
 type Tokens struct {
 	Input      int64 `json:"input"`

@@ -13,6 +13,7 @@ import (
 
 	"github.com/orchard/orchard/compiler"
 	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/prices"
 	"github.com/orchard/orchard/internal/provider/mock"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/secret"
@@ -31,6 +32,11 @@ func (p *program) agent() string { return p.Agents[0].Name }
 // checkSecrets fails if a run in this process is sure to lack a key or a dotenv file.
 func (p *program) checkSecrets() error {
 	return secret.Preflight(p.Program, secret.Source{Workdir: p.folder, Dotenv: true})
+}
+
+// checkPrices fails if a run in this process is sure to be refused for a spend cap that cannot be kept.
+func (p *program) checkPrices() error {
+	return prices.Check(p.Program, secret.Load(p.Program, secret.Source{Workdir: p.folder, Dotenv: true}).Text)
 }
 
 // compilation is the outcome of reading one file.

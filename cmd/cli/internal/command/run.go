@@ -90,6 +90,9 @@ func (a *app) run(ctx context.Context, o runOptions) error {
 	if err := p.checkSecrets(); err != nil {
 		return err
 	}
+	if err := p.checkPrices(); err != nil {
+		return err
+	}
 
 	l, err := a.connect(ctx, create, a.logFile().logger())
 	if err != nil {
