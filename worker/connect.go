@@ -47,8 +47,9 @@ type Connection struct {
 	Store   *store.Store
 	Storage converter.ExternalStorage
 
-	home  string
-	lease *embedded.Lease
+	home   string
+	lease  *embedded.Lease
+	search searchProbe
 }
 
 // dialTimeout bounds the wait for a server that someone else runs.

@@ -24,7 +24,7 @@ type Options struct {
 	Queue string
 	Drain time.Duration // how long Stop lets work in hand go on
 	Hooks contract.Hooks
-	// Activities gets its Store, Home and IsOpen from the connection.
+	// Activities gets its Store, Home, IsOpen and Searchable from the connection.
 	Activities activities.Config
 }
 
@@ -75,6 +75,7 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 	})
 	config := options.Activities
 	config.Store, config.Home, config.IsOpen = c.Store, c.home, c.isOpen
+	config.Searchable = c.searchable
 	workflows.Register(w.sdk, options.Hooks)
 	activities.Register(w.sdk, config)
 	if err := w.sdk.Start(); err != nil {
