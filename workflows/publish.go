@@ -15,7 +15,7 @@ import (
 
 // The memo and the details show the first few requests, in short; the status query has them all, whole.
 const (
-	shownItems      = 20
+	shownItems      = contract.MemoApprovalsShown
 	memoSummarySize = 1000
 	detailsSize     = 8 << 10
 )

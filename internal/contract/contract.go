@@ -32,6 +32,9 @@ const (
 	MemoText      = "text_as"    // how Orchard prints the result, where ResultText would print it otherwise
 )
 
+// MemoApprovalsShown is how many requests the memo holds at most: the oldest.
+const MemoApprovalsShown = 20
+
 // WaitingForApproval is the value of the search attribute attr.Waiting while a request is open.
 const WaitingForApproval = "approval"
 

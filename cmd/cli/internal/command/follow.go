@@ -25,6 +25,7 @@ type follower struct {
 	worker   *worker.Worker
 	progress atomic.Pointer[contract.Progress]
 	told     string // the last notice, which is not repeated
+	requests requests
 }
 
 const (
@@ -142,12 +143,17 @@ func (f *follower) wait(ctx context.Context) (*runs.Run, error) {
 	for {
 		select {
 		case <-ended:
+			f.withdraw()
 			return run, waitErr
 		case <-watch.C:
 			if err := f.watch(ctx); err != nil {
 				return nil, err
 			}
+			f.attend(ctx)
 		case <-trouble.C:
+			if f.claim == nil {
+				f.fetchRequests(ctx)
+			}
 			if cause := f.runs.Trouble(ctx, f.id); cause != "" {
 				f.tell("warning: run %s is held up, and keeps trying: %s (see %s)", f.id, cause, f.logFile())
 			}
@@ -172,8 +178,8 @@ func (f *follower) watch(ctx context.Context) error {
 	case progress == nil:
 	case progress.Holder != "":
 		return f.waitBehind(ctx, progress.Holder)
-	case len(progress.Approvals) > 0:
-		f.tell("run %s waits for approval %s: %s", f.id, progress.Approvals[0].ID, progress.Approvals[0].Summary)
+	default:
+		f.noteRequests(ctx, progress.Approvals)
 	}
 	return nil
 }

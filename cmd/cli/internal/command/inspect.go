@@ -138,6 +138,9 @@ func (a *app) status(ctx context.Context, l *link, id string) error {
 	if err := a.printTable(statusRows(run)); err != nil {
 		return err
 	}
+	if len(run.Approvals) > 0 {
+		a.say("To see what is still to be answered:\n    %s", a.commandLine("approvals", id))
+	}
 	if run.Interrupted {
 		a.say("To carry it on:\n    %s", a.commandLine("resume", id))
 	}

@@ -37,6 +37,7 @@ type app struct {
 	settings
 	packs        *registry.Registry
 	unguardedErr io.Writer
+	keyboard     *term.Keyboard // In, if a person can be asked there
 }
 
 // Execute runs a command line, and gives its exit code.
@@ -55,6 +56,10 @@ func Execute(args []string, host Host) int {
 
 	a := &app{Host: host, unguardedErr: host.Err}
 	a.Err = term.Guard(host.Err)
+	if file, ok := host.In.(*os.File); ok && host.Interactive {
+		a.keyboard = term.NewKeyboard(file)
+		a.In = a.keyboard
+	}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	accepted := false
@@ -85,6 +90,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.checkCommand(), a.compileCommand(),
 		a.runCommand(), a.resumeCommand(),
 		a.runsCommand(), a.statusCommand(), a.cancelCommand(),
+		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
+		a.auditCommand(),
 		a.workerCommand(), a.devCommand(),
 	)
 	return root
