@@ -19,6 +19,7 @@ import (
 	"github.com/orchard/orchard/internal/registry"
 	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/toolenv"
 	"github.com/orchard/orchard/internal/transcript"
 	"github.com/orchard/orchard/internal/value"
 )
@@ -34,6 +35,8 @@ type Config struct {
 	WorkdirOf func(agent string) string
 	// AllowEnv reports whether programs may read a variable; nil allows all.
 	AllowEnv func(name string) bool
+	// Ceiling is what else programs may not do on this worker.
+	Ceiling toolenv.Ceiling
 	// IsOpen reports whether a run, or one that continues it, is open. Without
 	// it, the lock of a run that ended without releasing it is never taken over.
 	IsOpen func(ctx context.Context, workflowID, firstRunID string) (bool, error)

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	maxToolResult = 16 << 20
+	maxToolResult = toolenv.MaxResult
 	toolDeadline  = 10 * time.Minute
 	// toolGrace is how long a tool has to return once it is told to stop.
 	toolGrace  = 5 * time.Second
@@ -32,6 +32,9 @@ func missingTool(pack, tool string) error {
 
 func (j *job) callTool(ctx context.Context) (effect.Result, error) {
 	name := j.Tool.Tool
+	if refusal := j.Ceiling.Refusal(j.Tool.Host); refusal != nil {
+		return effect.Result{Error: refusal}, nil
+	}
 	tool, ok := j.Registry.Lookup(j.Tool.Pack, name)
 	if !ok {
 		return failed("tool", missingTool(j.Tool.Pack, name)), nil
@@ -59,12 +62,15 @@ func (j *job) callTool(ctx context.Context) (effect.Result, error) {
 			return effect.Result{Lost: late.Error()}, nil
 		}
 		return failed("timeout", late), nil
-	case toolenv.IsTransient(err) && j.Tool.NeverAgain:
+	case j.Tool.NeverAgain && (toolenv.IsTransient(err) || toolenv.IsInterrupted(err)):
 		return effect.Result{Lost: fmt.Sprintf("%s: %v", name, err)}, nil
 	case toolenv.IsTransient(err):
 		return effect.Result{}, fmt.Errorf("%s: %w", name, err)
 	}
 	failure := toolenv.Failure(err)
+	if j.Tool.Pack == effect.BuiltinPack && failure.Kind == "tool" {
+		failure.Kind = name
+	}
 	if len(failure.Detail) > maxToolResult || !json.Valid(failure.Detail) {
 		failure.Detail = nil
 	}
@@ -81,7 +87,10 @@ func (j *job) toolArgs() (json.RawMessage, error) {
 }
 
 func (j *job) toolEnv() (toolenv.Env, error) {
-	env := toolenv.Env{Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j.Store, j.scope(j.agent.Memory.Name)}, Egress: j.Tool.Egress}
+	env := toolenv.Env{
+		Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j.Store, j.scope(j.agent.Memory.Name)},
+		Egress: j.Tool.Egress, Ceiling: j.Ceiling, Redactor: j.redactor, SecretFiles: j.env.Files(),
+	}
 	var err error
 	if env.Dir, err = filepath.Abs(filepath.Join(j.workdir, filepath.FromSlash(j.agent.Dir))); err != nil {
 		return env, err

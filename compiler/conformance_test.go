@@ -78,7 +78,4 @@ func roundTrip(t *testing.T, program *ir.Program) []byte {
 	return encoded
 }
 
-// catalog is the built-in packs, and a shell pack for builds that have none.
-var catalog = append(packs.Catalog(), ir.Pack{Name: "shell", Tools: []ir.Tool{{
-	Name: "run_command", Params: []string{"command"}, Schema: []byte(`{"properties":{"command":{}},"required":["command"]}`),
-}}})
+var catalog = packs.Catalog()

@@ -15,15 +15,6 @@ import (
 
 const conformanceDir = "../testdata/conformance"
 
-// needShell names the cases that need the shell pack or shell(...), which this binary lacks.
-var needShell = map[string]bool{
-	"ours/shell-arguments-stay-text": true,
-	"shell/off-by-default":           true,
-	"shell/always-gives-stdout":      true,
-	"shell/never-binds-the-model":    true,
-	"shell/run-command-result":       true,
-}
-
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	paths, err := filepath.Glob(conformanceDir + "/*/*.txtar")
@@ -34,9 +25,6 @@ func TestConformance(t *testing.T) {
 	for _, path := range paths {
 		name := strings.TrimSuffix(strings.TrimPrefix(path, conformanceDir+"/"), ".txtar")
 		t.Run(name, func(t *testing.T) {
-			if needShell[name] {
-				t.Skip("needs the shell")
-			}
 			t.Parallel()
 			c := readCase(t, path)
 			if c.args[0] == "run" {

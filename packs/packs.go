@@ -2,12 +2,15 @@
 package packs
 
 import (
+	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/ir"
 	"github.com/orchard/orchard/internal/registry"
 	"github.com/orchard/orchard/packs/internal/calculator"
 	"github.com/orchard/orchard/packs/internal/clock"
 	"github.com/orchard/orchard/packs/internal/files"
 	"github.com/orchard/orchard/packs/internal/memory"
+	"github.com/orchard/orchard/packs/internal/request"
+	"github.com/orchard/orchard/packs/internal/shell"
 	"github.com/orchard/orchard/packs/skill"
 )
 
@@ -18,6 +21,9 @@ func All() []skill.Pack {
 		clock.Pack(),
 		files.Pack(),
 		memory.Pack(),
+		request.Pack(),
+		shell.Pack(),
+		{Name: effect.BuiltinPack, Skills: []skill.Skill{request.Builtin(), shell.Builtin()}},
 	}
 }
 

@@ -37,9 +37,6 @@ func TestConformance(t *testing.T) {
 	for _, c := range conformance.Cases(t, "run") {
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			if strings.Contains(c.Name, "shell") {
-				t.Skip("needs the shell pack")
-			}
 			straight, restored := runCase(t, c, false), runCase(t, c, true)
 			if !reflect.DeepEqual(straight, restored) {
 				t.Fatalf("straight through: %+v\nrestored: %+v", straight, restored)

@@ -26,11 +26,7 @@ func readDotenv(dir string, files []string) (map[string]string, error) {
 	all := map[string]string{}
 	var failures []error
 	for _, file := range files {
-		path := filepath.FromSlash(file)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		variables, err := readVariables(path)
+		variables, err := readVariables(locate(dir, file))
 		if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
 			failures = append(failures, fmt.Errorf("the env file %s cannot be read: %w", file, err))
 		}
@@ -41,6 +37,13 @@ func readDotenv(dir string, files []string) (map[string]string, error) {
 		}
 	}
 	return all, errors.Join(failures...)
+}
+
+func locate(dir, file string) string {
+	if file = filepath.FromSlash(file); filepath.IsAbs(file) {
+		return file
+	}
+	return filepath.Join(dir, file)
 }
 
 func readVariables(path string) (map[string]string, error) {

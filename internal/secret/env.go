@@ -14,7 +14,7 @@ type Source struct {
 	Workdir string // the main file's folder
 	Dotenv  bool   // read the program's dotenv files
 	// Allow reports whether programs may read a variable; nil allows all.
-	// A provider's own variable is always allowed as that provider's key.
+	// A provider's own variable is allowed as that provider's key, unless the program chose the server.
 	Allow func(name string) bool
 }
 
@@ -24,17 +24,27 @@ type Env struct {
 	allow   func(name string) bool
 	files   map[string]string
 	fileErr error
+	paths   []string
 }
 
 // Load reads the program's dotenv files, of which the first to set a name wins.
 // If one cannot be read, Err says so, as does the lookup of a name that it might have set.
 func Load(p *ir.Program, from Source) *Env {
 	e := &Env{names: p.Env, allow: from.Allow}
+	for _, file := range p.EnvFiles {
+		e.paths = append(e.paths, locate(from.Workdir, file))
+	}
+	if len(e.paths) == 0 {
+		e.paths = []string{locate(from.Workdir, defaultDotenv)}
+	}
 	if from.Dotenv {
 		e.files, e.fileErr = readDotenv(from.Workdir, p.EnvFiles)
 	}
 	return e
 }
+
+// Files gives the paths of the program's dotenv files, whether or not this worker reads them.
+func (e *Env) Files() []string { return e.paths }
 
 // Err tells why a dotenv file could not be read.
 func (e *Env) Err() error { return e.fileErr }

@@ -3,6 +3,8 @@ package secret
 import (
 	"errors"
 	"fmt"
+	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -29,6 +31,9 @@ func (e *Env) APIKey(m ir.Model) (string, error) {
 		}
 		setting = value.Env(own)
 	}
+	if e.allow != nil && !e.allow(own) && reads(setting, own) && !e.vouchesFor(m) {
+		return "", fmt.Errorf("this worker does not send %s to a base_url that a program chose; start it with --allow-env %s", own, own)
+	}
 	forKey := *e
 	forKey.allow = func(name string) bool { return name == own || e.allow == nil || e.allow(name) }
 	key, err := forKey.Text(setting)
@@ -46,6 +51,39 @@ func (e *Env) APIKey(m ir.Model) (string, error) {
 		hint = " (a server that needs no key accepts any value)"
 	}
 	return "", fmt.Errorf("no API key for %s: %w%s", m.Provider, err, hint)
+}
+
+func reads(setting value.Value, name string) bool {
+	for _, part := range setting.Parts() {
+		if part.Env != "" && part.Env == name {
+			return true
+		}
+	}
+	return false
+}
+
+var providerHosts = map[string]string{
+	"openai": "api.openai.com", "anthropic": "api.anthropic.com", "groq": "api.groq.com", "together": "api.together.xyz", "openrouter": "openrouter.ai",
+}
+
+// vouchesFor reports whether a model's address is out of the hands of whoever deployed the
+// program: the provider's own, this machine's, or exactly a variable that the worker allows.
+func (e *Env) vouchesFor(m ir.Model) bool {
+	address, err := e.Text(m.BaseURL)
+	if err != nil || address == "" {
+		return true // an address that cannot be read fails with its own error
+	}
+	for _, part := range m.BaseURL.Parts() {
+		if text, _ := e.find(part.Env); part.Env != "" && text == address {
+			return true
+		}
+	}
+	u, err := url.Parse(strings.TrimSpace(address))
+	if err != nil {
+		return false
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return ip.IsLoopback() || u.Hostname() == "localhost" || u.Scheme == "https" && u.Host == providerHosts[m.Provider]
 }
 
 func keySource(setting value.Value) string {

@@ -3,7 +3,6 @@ package secret
 import (
 	"bytes"
 	"encoding/json"
-	"net/url"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -15,9 +14,17 @@ import (
 const minLength = 6
 
 // Redactor replaces the values of secrets by «NAME». Redacting twice changes nothing more.
+// A nil Redactor changes nothing.
 type Redactor struct {
-	rules []rule    // longest first
-	opens [256]bool // the bytes with which a rule's text begins
+	rules map[byte][]rule // by the first byte of their text, longest first
+	opens [256]bool       // the keys of rules, which are quicker to test here
+}
+
+func (r *Redactor) startingWith(first byte) []rule {
+	if r == nil || !r.opens[first] {
+		return nil
+	}
+	return r.rules[first]
 }
 
 type rule struct{ text, placeholder string }
@@ -29,7 +36,7 @@ func (e *Env) Redactor(revealed []string) *Redactor {
 		text, _ := e.find(name)
 		public[text] = true
 	}
-	r := new(Redactor)
+	r := &Redactor{rules: map[byte][]rule{}}
 	for _, name := range slices.Concat(e.names, providerKeys()) {
 		text, _ := e.find(name)
 		if public[text] {
@@ -41,35 +48,14 @@ func (e *Env) Redactor(revealed []string) *Redactor {
 		}
 		placeholder := value.Placeholder(name)
 		for _, spelling := range append(spellings(text), placeholder) {
-			r.rules = append(r.rules, rule{spelling, placeholder})
+			r.rules[spelling[0]] = append(r.rules[spelling[0]], rule{spelling, placeholder})
 			r.opens[spelling[0]] = true
 		}
 	}
-	slices.SortStableFunc(r.rules, func(a, b rule) int { return len(b.text) - len(a.text) })
-	return r
-}
-
-// spellings gives the ways in which text is echoed from a URL, a command or a JSON body.
-func spellings(text string) []string {
-	query := url.QueryEscape(text)
-	percent := strings.ReplaceAll(query, "+", "%20")
-	inJSON, inWebJSON := escapeJSON(text, false), escapeJSON(text, true)
-	all := []string{
-		text, strings.ReplaceAll(text, "'", `'\''`),
-		query, percent, strings.ReplaceAll(percent, "%2F", "/"), (&url.URL{Path: text}).EscapedPath(),
-		inJSON, inWebJSON, strings.ReplaceAll(inJSON, "/", `\/`),
+	for _, rules := range r.rules {
+		slices.SortStableFunc(rules, func(a, b rule) int { return len(b.text) - len(a.text) })
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
-}
-
-// escapeJSON gives what stands between the quotes of a JSON string.
-func escapeJSON(text string, escapeHTML bool) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(escapeHTML)
-	_ = encoder.Encode(text) // a string always encodes
-	return out.String()[1 : out.Len()-len("\"\n")]
+	return r
 }
 
 // Text redacts text.
@@ -84,19 +70,17 @@ func (r *Redactor) scan(text string, more bool) (clean, held string) {
 	copied, at := 0, 0
 scanning:
 	for at < len(text) {
-		if r.opens[text[at]] {
-			for _, rule := range r.rules {
-				rest := text[at:]
-				if strings.HasPrefix(rest, rule.text) {
-					out.WriteString(text[copied:at])
-					out.WriteString(rule.placeholder)
-					at += len(rule.text)
-					copied = at
-					continue scanning
-				}
-				if more && strings.HasPrefix(rule.text, rest) {
-					break scanning
-				}
+		for _, rule := range r.startingWith(text[at]) {
+			rest := text[at:]
+			if strings.HasPrefix(rest, rule.text) {
+				out.WriteString(text[copied:at])
+				out.WriteString(rule.placeholder)
+				at += len(rule.text)
+				copied = at
+				continue scanning
+			}
+			if more && strings.HasPrefix(rule.text, rest) {
+				break scanning
 			}
 		}
 		at++
@@ -110,7 +94,7 @@ scanning:
 
 // JSON redacts the strings, keys and numbers of JSON however they are escaped, and changes nothing else.
 func (r *Redactor) JSON(data json.RawMessage) json.RawMessage {
-	if len(r.rules) == 0 || len(data) == 0 {
+	if r == nil || len(r.rules) == 0 || len(data) == 0 {
 		return data
 	}
 	if !json.Valid(data) {

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"strings"
@@ -138,5 +139,41 @@ func TestRedactJSON(t *testing.T) {
 	got := redactor(t).JSON([]byte(`{"z": [123456, 1.50e+3, true], "gsk-secret": "\u0067sk-secret\\", "a": "\u00e9\""}`))
 	if want := `{"z": ["«T_PIN»", 1.50e+3, true], "«GROQ_API_KEY»": "«GROQ_API_KEY»\\", "a": "\u00e9\""}`; string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestKeyGoesOnlyWhereTheWorkerVouches(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "sk-open")
+	t.Setenv("T_GATEWAY", "https://gateway.example/v1")
+	env := Load(&ir.Program{}, Source{Allow: func(name string) bool { return name == "T_GATEWAY" }})
+	for _, base := range []value.Value{value.Str("https://api.openai.com/v1"), value.Str("http://127.0.0.1:9/v1"), value.Env("T_GATEWAY")} {
+		if key, err := env.APIKey(ir.Model{Provider: "openai", BaseURL: base}); key != "sk-open" {
+			t.Errorf("%s: %v", base, err)
+		}
+	}
+	for _, base := range []string{"https://elsewhere.example/v1", "https://api.openai.com@elsewhere.example", "https://api.groq.com/openai/v1"} {
+		for _, key := range []value.Value{value.Null, value.Env("OPENAI_API_KEY")} {
+			_, err := env.APIKey(ir.Model{Provider: "openai", BaseURL: value.Str(base), APIKey: key})
+			wantError(t, err, "--allow-env OPENAI_API_KEY")
+		}
+		if key, err := env.APIKey(ir.Model{Provider: "openai", BaseURL: value.Str(base), APIKey: value.Str("its-own")}); key != "its-own" {
+			t.Errorf("with a key of its own: %v", err)
+		}
+	}
+}
+
+func TestRedactEchoes(t *testing.T) {
+	r := redactor(t)
+	for _, echo := range []string{
+		`p@ss \"\u00e9\"\/<w>`, "p%40ss+%22%c3%a9%22%2f%3cw%3e", "p@ss &#34;é&#34;/&lt;w&gt;", `p@ss "Ã©"/<w>`, "cEBzcyAiw6kiLzx3Pg==",
+	} {
+		if got := r.Text(echo); got != "«T_ODD»" {
+			t.Errorf("Text(%q) = %q", echo, got)
+		}
+	}
+	for _, user := range []string{"a:", "ab:", "abc:"} {
+		if got := r.Text(base64.StdEncoding.EncodeToString([]byte(user + "gsk-secret!"))); !strings.Contains(got, "«GROQ_API_KEY»") {
+			t.Errorf("after %q in base64: %q", user, got)
+		}
 	}
 }

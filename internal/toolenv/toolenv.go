@@ -8,7 +8,11 @@ import (
 	"errors"
 
 	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/secret"
 )
+
+// MaxResult is the most bytes that a tool's result may have.
+const MaxResult = 16 << 20
 
 // Env is the surroundings of one call.
 type Env struct {
@@ -19,6 +23,11 @@ type Env struct {
 	Settings json.RawMessage // the options in the pack's `use`, with secrets filled in; may be empty or null
 	Facts    Facts
 	Egress   effect.Egress
+	Ceiling  Ceiling
+	// Redactor is for a tool that cuts text: it must redact first. The dispatcher redacts whole results.
+	Redactor *secret.Redactor
+	// SecretFiles are the program's dotenv files, which no tool may touch.
+	SecretFiles []string
 }
 
 // Facts are those of the calling agent's memory and session.
@@ -56,6 +65,17 @@ func Transient(err error) error {
 
 // IsTransient reports whether err was marked by Transient.
 func IsTransient(err error) bool { return errors.As(err, new(transient)) }
+
+type interrupted struct{ error }
+
+func (i interrupted) Unwrap() error { return i.error }
+
+// Interrupted marks the error of a call that was given up half done, as at a timeout. It is not
+// run again: the program gets the error, or an unknown outcome if the call is never-again.
+func Interrupted(err error) error { return interrupted{err} }
+
+// IsInterrupted reports whether err was marked by Interrupted.
+func IsInterrupted(err error) bool { return errors.As(err, new(interrupted)) }
 
 // Failure is a tool's error as the program sees it: of kind tool, unless it wraps an *effect.Failure.
 func Failure(err error) *effect.Failure {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/toolenv"
@@ -32,6 +33,7 @@ type fence struct {
 	folder   string      // the root: absolute, and with no links
 	home     string      // the data folder likewise, or empty
 	homeInfo fs.FileInfo // nil if it does not exist
+	secrets  []string    // the dotenv files, with no links
 }
 
 // place is a path that passed the fence.
@@ -55,7 +57,7 @@ func locate(ctx context.Context, root, path string, use access) (*place, error) 
 	if !filepath.IsAbs(folder) {
 		folder = filepath.Join(env.Dir, root)
 	}
-	f, err := newFence(folder, env.Home)
+	f, err := newFence(folder, env.Home, env.SecretFiles)
 	if err != nil {
 		return nil, fmt.Errorf("the root folder %q: %w", root, cause(err))
 	}
@@ -76,7 +78,13 @@ func locate(ctx context.Context, root, path string, use access) (*place, error) 
 	return &place{f, opened, name}, nil
 }
 
-func newFence(folder, home string) (f fence, err error) {
+func newFence(folder, home string, secrets []string) (f fence, err error) {
+	for _, file := range secrets {
+		if file, err = realPath(file); err != nil {
+			return f, err
+		}
+		f.secrets = append(f.secrets, file)
+	}
 	if f.folder, err = realPath(folder); err != nil || home == "" {
 		return f, err
 	}
@@ -113,6 +121,9 @@ func (f fence) admit(path string, use access) (string, error) {
 	if err := checkName(name, use); err != nil {
 		return "", err
 	}
+	if f.holdsSecrets(target) {
+		return "", errors.New("it is protected, since it holds secrets")
+	}
 	if f.inHome(target) {
 		return "", errors.New("orch's data folder is protected")
 	}
@@ -132,6 +143,22 @@ func checkName(name string, use access) error {
 		return fmt.Errorf("%s files are protected from writing", ext)
 	}
 	return nil
+}
+
+// holdsSecrets reports a dotenv file, or anything in /proc, where a process's environment can be read.
+func (f fence) holdsSecrets(path string) bool {
+	return strings.HasPrefix(path, "/proc/") || slices.ContainsFunc(f.secrets, func(file string) bool {
+		return strings.EqualFold(strings.TrimRight(path, ". "), file) || sameFile(path, file)
+	})
+}
+
+func sameFile(a, b string) bool {
+	second, err := os.Stat(b)
+	if err != nil {
+		return false
+	}
+	first, err := os.Stat(a)
+	return err == nil && os.SameFile(first, second)
 }
 
 func (f fence) inHome(path string) bool {

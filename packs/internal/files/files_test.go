@@ -196,3 +196,22 @@ func TestEncodings(t *testing.T) {
 	_, err := decodeText([]byte("\x89PNG\x00"))
 	refused(t, err, "binary")
 }
+
+func TestFilesOfSecretsAreProtected(t *testing.T) {
+	ctx, root := setUp(t, map[string]string{"keys.txt": "A=1", "alias": "-> keys.txt", "plain": "x"})
+	env := toolenv.From(ctx)
+	env.SecretFiles = []string{filepath.Join(root, "keys.txt"), filepath.Join(root, "later.txt")}
+	ctx = toolenv.With(ctx, env)
+	must(t, os.Link(filepath.Join(root, "keys.txt"), filepath.Join(root, "hard")))
+	for _, path := range []string{"keys.txt", "KEYS.TXT", "alias", "hard", "later.txt"} {
+		_, err := readFile(ctx, pathArgs{path})
+		refused(t, err, "holds secrets")
+		_, err = writeFile(ctx, contents{path, "B=2"})
+		refused(t, err, "holds secrets")
+	}
+	_, err := readFile(ctx, pathArgs{"plain"})
+	must(t, err)
+	env.Settings = json.RawMessage(`{"root":"/"}`)
+	_, err = readFile(toolenv.With(ctx, env), pathArgs{"/proc/self/environ"})
+	refused(t, err, "holds secrets")
+}

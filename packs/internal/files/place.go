@@ -114,7 +114,7 @@ func (p *place) readDir() ([]fs.DirEntry, error) {
 // typeOfChild hides what is protected. A link has its target's type, if that may be read.
 func (p *place) typeOfChild(child fs.DirEntry) (kind string, visible bool) {
 	path := filepath.Join(p.name, child.Name())
-	if checkName(path, reading) != nil || (child.IsDir() && p.inHome(filepath.Join(p.folder, path))) {
+	if checkName(path, reading) != nil || p.holdsSecrets(filepath.Join(p.folder, path)) || (child.IsDir() && p.inHome(filepath.Join(p.folder, path))) {
 		return "", false
 	}
 	if child.Type()&fs.ModeSymlink != 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/internal/contract"
 	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/toolenv"
 	"github.com/orchard/orchard/worker"
 )
 
@@ -19,6 +20,8 @@ type workerOptions struct {
 	agents, workdir string
 	drain           time.Duration
 	allowEnv        []string
+
+	allowShell, allowMCP, allowLocalHTTP bool
 }
 
 func (a *app) workerCommand() *cobra.Command {
@@ -33,6 +36,9 @@ func (a *app) workerCommand() *cobra.Command {
 	flags.StringVar(&o.agents, "agents", "", "first deploy the versions in this `folder` that were never deployed")
 	flags.StringVar(&o.workdir, "workdir", "", "the `folder` that programs' paths start from (default each file's own under --agents, or else the current one)")
 	flags.DurationVar(&o.drain, "drain", 30*time.Second, "how long calls in flight may go on after a signal to stop")
+	flags.BoolVar(&o.allowShell, "allow-shell", false, "let programs run commands, as far as their policy allows")
+	flags.BoolVar(&o.allowMCP, "allow-mcp", false, "let programs use MCP servers, as far as their policy allows")
+	flags.BoolVar(&o.allowLocalHTTP, "allow-local-http", false, "let programs that set allow_local_http reach loopback and private addresses")
 	flags.StringSliceVar(&o.allowEnv, "allow-env", nil, "the `names` of the variables that programs may read; * allows all")
 	return cmd
 }
@@ -89,6 +95,7 @@ func (a *app) work(ctx context.Context, o workerOptions) error {
 			Registry:  a.packs,
 			Workdir:   workdir,
 			WorkdirOf: func(agent string) string { return folders[agent] },
+			Ceiling:   toolenv.Ceiling{NoShell: !o.allowShell, NoMCP: !o.allowMCP, NoLocalHTTP: !o.allowLocalHTTP},
 			AllowEnv:  func(name string) bool { return slices.Contains(o.allowEnv, name) || slices.Contains(o.allowEnv, "*") },
 		},
 	})

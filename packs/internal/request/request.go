@@ -1,0 +1,74 @@
+// Package request is the http pack, and the tool behind http.METHOD(...).
+package request
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/orchard/orchard/internal/egress"
+	"github.com/orchard/orchard/packs/skill"
+)
+
+const description = "Send an HTTP request. Gives the status, and the body, parsed if it is JSON."
+
+// Pack gives the http pack. The machine decides by the method whether a call writes, and whether it may be repeated.
+func Pack() skill.Pack {
+	return skill.Pack{Name: "http", Skills: []skill.Skill{skill.Func("http_request", description, send, skill.External)}}
+}
+
+// Builtin gives the tool that the language calls.
+func Builtin() skill.Skill { return skill.Func("http", description, send, skill.External) }
+
+type arguments struct {
+	Method  string            `json:"method" jsonschema:"GET, POST, PUT, PATCH, DELETE, HEAD or OPTIONS."`
+	URL     string            `json:"url" jsonschema:"An http or https URL."`
+	Headers map[string]string `json:"headers,omitempty" jsonschema:"Request headers, by name."`
+	Body    json.RawMessage   `json:"body,omitempty" jsonschema:"A string is sent as it is, and anything else as JSON."`
+}
+
+type answer struct {
+	Status int `json:"status"`
+	Body   any `json:"body"` // a string, or a json.RawMessage
+}
+
+func send(ctx context.Context, args arguments) (answer, error) {
+	header := http.Header{}
+	body, contentType := encodeBody(args.Body)
+	if contentType != "" {
+		header.Set("Content-Type", contentType)
+	}
+	if key := skill.Key(ctx); key != "" {
+		header.Set("Idempotency-Key", key)
+	}
+	for _, name := range slices.Sorted(maps.Keys(args.Headers)) {
+		// A key read from a file often ends in a line break.
+		header.Set(name, strings.TrimSpace(args.Headers[name]))
+	}
+	response, err := egress.For(ctx).Do(ctx, egress.Request{Method: strings.ToUpper(args.Method), URL: args.URL, Header: header, Body: body})
+	if err != nil {
+		return answer{}, err
+	}
+	text := response.Text()
+	if raw := json.RawMessage(text); json.Valid(raw) {
+		return answer{response.Status, raw}, nil
+	}
+	return answer{response.Status, text}, nil
+}
+
+func encodeBody(raw json.RawMessage) (body []byte, contentType string) {
+	var text *string
+	switch {
+	case len(raw) > 0 && json.Unmarshal(raw, &text) != nil:
+		return raw, "application/json"
+	case text == nil:
+		return nil, ""
+	case json.Valid([]byte(*text)) && strings.ContainsAny(strings.TrimSpace(*text)[:1], "{["):
+		// Models often write JSON inside a string.
+		return []byte(*text), "application/json"
+	}
+	return []byte(*text), "text/plain; charset=utf-8"
+}

@@ -1,0 +1,92 @@
+// Package shell is the shell pack, and the tool behind shell(...).
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/process"
+	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/packs/skill"
+)
+
+const (
+	maxStream  = 24 << 10
+	maxTimeout = 10 * time.Minute
+	// maxCommand is the longest single argument that Linux passes to a program.
+	maxCommand = 128<<10 - 1
+)
+
+var errTooMuch = fmt.Errorf("the command wrote more than %d MiB, and was stopped", toolenv.MaxResult>>20)
+
+// Pack gives the shell pack.
+func Pack() skill.Pack {
+	const description = "Run a command with sh. Gives its exit code, and the first 24 KiB of its stdout and stderr. " +
+		"It has no input, and whatever it leaves running is stopped when it ends."
+	return skill.Pack{Name: "shell", Skills: registry.OnHost(toolenv.ShellHost, skill.Func("run_command", description, runCommand, skill.Unsafe, skill.External))}
+}
+
+// Builtin gives the tool that the language calls.
+func Builtin() skill.Skill {
+	return registry.OnHost(toolenv.ShellHost, skill.Func("shell", "Run a command with sh.", runWhole, skill.Writes, skill.External))[0]
+}
+
+type commandArgs struct {
+	Command string   `json:"command" jsonschema:"The command line."`
+	Timeout *float64 `json:"timeout" jsonschema:"Seconds after which it is stopped, 600 at most." default:"60"`
+}
+
+type wholeArgs struct {
+	Command string `json:"command"`
+}
+
+type outcome struct {
+	ExitCode int    `json:"exit_code"`
+	Stdout   string `json:"stdout"`
+	Stderr   string `json:"stderr"`
+}
+
+func runCommand(ctx context.Context, args commandArgs) (outcome, error) {
+	if *args.Timeout <= 0 || *args.Timeout > maxTimeout.Seconds() {
+		return outcome{}, &effect.Failure{Kind: "argument", Message: fmt.Sprintf("timeout must be above 0 and at most %g seconds", maxTimeout.Seconds())}
+	}
+	return run(ctx, args.Command, time.Duration(*args.Timeout*float64(time.Second)), maxStream, func() {})
+}
+
+// runWhole fails rather than cut the output, which code is going to compute with.
+func runWhole(ctx context.Context, args wholeArgs) (outcome, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	result, err := run(ctx, args.Command, maxTimeout, toolenv.MaxResult, func() { cancel(errTooMuch) })
+	if errors.Is(context.Cause(ctx), errTooMuch) {
+		return outcome{}, toolenv.Interrupted(errTooMuch)
+	}
+	return result, err
+}
+
+func run(ctx context.Context, command string, timeout time.Duration, limit int, overflow func()) (outcome, error) {
+	switch {
+	case len(command) > maxCommand:
+		return outcome{}, fmt.Errorf("a command must be shorter than 128 KiB, and this has %d bytes: pass large text in a file", len(command))
+	case strings.ContainsRune(command, 0):
+		return outcome{}, errors.New("a command cannot hold a NUL character")
+	}
+	late := &effect.Failure{Kind: "timeout", Message: fmt.Sprintf("the command did not finish in %g s, and was stopped", timeout.Seconds())}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, toolenv.Interrupted(late))
+	defer cancel()
+	env := toolenv.From(ctx)
+	cmd := exec.Command(process.Shell, "-c", "--", command)
+	cmd.Dir, cmd.Env = env.Dir, process.Environment("ORCH_IDEMPOTENCY_KEY="+env.Key)
+	stdout, stderr := newCapture(env.Redactor, limit, overflow), newCapture(env.Redactor, limit, overflow)
+	code, err := process.Run(ctx, cmd, stdout, stderr)
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{code, stdout.finish(), stderr.finish()}, nil
+}
