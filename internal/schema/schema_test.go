@@ -17,7 +17,7 @@ fn all(note: Note, mood: Mood, tree: Tree, fee: money, wait: duration, n: int, s
 
 func compile(t testing.TB) (*ir.Program, *ir.Func, map[string]ir.Type) {
 	p, problems := compiler.Compile("main.orch", compiler.Options{ReadFile: func(string) ([]byte, error) { return []byte(source), nil }})
-	if p == nil {
+	if compiler.HasErrors(problems) {
 		t.Fatal(problems)
 	}
 	types := map[string]ir.Type{}

@@ -53,7 +53,7 @@ func Serve(ctx context.Context, dir string) error {
 	}
 
 	// Without a checksum, the system workers hash the whole executable first.
-	worker.SetBinaryChecksum("orchard-embedded") //nolint:staticcheck // nothing else skips the hashing
+	worker.SetBinaryChecksum("orchard-embedded") // nothing else skips the hashing
 	srv, err := temporal.NewServer(
 		temporal.WithConfig(staticConfig(folder.Database(), ports)),
 		temporal.ForServices(temporal.DefaultServices),

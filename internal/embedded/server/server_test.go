@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
-	worker.SetBinaryChecksum("test") //nolint:staticcheck // nothing else skips the hashing
+	worker.SetBinaryChecksum("test") // nothing else skips the hashing
 	m.Run()
 }
 

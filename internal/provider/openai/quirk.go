@@ -43,7 +43,7 @@ func (c chat) suggestQuirk(fault *effect.ModelFault, err error, tried []string) 
 	}
 	says := func(words *regexp.Regexp) bool { return words.Match(rejection.Body) }
 	otherName := "max_tokens"
-	if c.MaxTokens > 0 {
+	if c.MaxTokens > 0 { //nolint:staticcheck // other servers know only this name
 		otherName = "max_completion_tokens"
 	}
 	for _, remedy := range []struct {

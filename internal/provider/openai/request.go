@@ -66,7 +66,7 @@ func (m *model) newChat(req provider.Request) chat {
 	if m.takesCompletionTokens() != has(otherTokenLimit) {
 		c.MaxCompletionTokens = req.MaxTokens
 	} else {
-		c.MaxTokens = req.MaxTokens
+		c.MaxTokens = req.MaxTokens //nolint:staticcheck // other servers know only this name
 	}
 	for _, tool := range req.Tools {
 		c.Tools = append(c.Tools, sdk.Tool{Type: sdk.ToolTypeFunction, Function: &sdk.FunctionDefinition{
