@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
+	"google.golang.org/grpc"
 
 	"github.com/orchard/orchard/internal/embedded"
 	"github.com/orchard/orchard/internal/home"
@@ -121,6 +122,7 @@ func (c *Connection) dial(ctx context.Context, options client.Options) (err erro
 		defer cancel()
 	}
 	options.ExternalStorage = c.Storage
+	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, grpc.WithChainUnaryInterceptor(payload.MaskRollovers))
 	c.Address, c.Namespace = options.HostPort, options.Namespace
 	dialed, err := client.DialContext(ctx, options)
 	if err != nil {

@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/workflow"
@@ -24,6 +25,10 @@ const (
 	maxInFlight    = 64
 	// savingFuel is what each byte of a run's values adds to rolloverFuel, so that saving them never outweighs the work between.
 	savingFuel = 2
+	// One instruction on a large value, or saving it, can outlast a workflow task. Only a new
+	// execution can have longer tasks, so a run rolls over as soon as it holds heavyBytes.
+	heavyBytes = 16 << 20
+	heavyTask  = time.Minute
 )
 
 // driver is one execution of a run.
@@ -46,6 +51,7 @@ type driver struct {
 	digest     string
 	fuel       int64
 	fuelLimit  int64
+	heavy      bool // it holds too much for its workflow tasks' timeout
 	canceled   bool
 	progressed bool // so a rollover cannot repeat without anything being done
 }
@@ -139,6 +145,9 @@ func (d *driver) work() (busy bool) {
 		burnt, more := d.machine.Run(d.now(), sliceFuel)
 		d.fuel, d.task.fuel, d.progressed = d.fuel+burnt, d.task.fuel+burnt, d.progressed || burnt > 0
 		busy = d.accept(d.machine.Drain()) || more
+		if burnt >= sliceFuel && workflow.GetInfo(d.ctx).WorkflowTaskTimeout < heavyTask {
+			d.heavy = d.machine.Footprint() >= heavyBytes
+		}
 	} else {
 		busy = true
 	}
@@ -199,7 +208,7 @@ func (d *driver) shouldRollOver() bool {
 	if d.fuel >= max(d.fuelLimit, rolloverFuel) {
 		d.fuelLimit = rolloverFuel + savingFuel*int64(d.machine.Footprint())
 	}
-	return info.GetCurrentHistoryLength() >= events || info.GetCurrentHistorySize() >= rolloverBytes || d.fuel >= max(d.fuelLimit, rolloverFuel)
+	return d.heavy || info.GetCurrentHistoryLength() >= events || info.GetCurrentHistorySize() >= rolloverBytes || d.fuel >= max(d.fuelLimit, rolloverFuel)
 }
 
 // yield lets the deadlock detector see that the workflow is alive, and adds no event.

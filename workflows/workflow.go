@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/sdk/converter"
@@ -27,9 +26,6 @@ const (
 	maxSessionName    = 256
 	maxInlineResult   = 1 << 20
 	maxMemoText       = 8 << 10
-
-	restoreBytesPerSecond = 1 << 20         // on a loaded machine
-	longestTask           = 2 * time.Minute // the server's limit
 )
 
 // Registry is a worker or a replayer.
@@ -204,8 +200,9 @@ func (d *driver) rollOver() error {
 	if err := workflow.UpsertMemo(d.ctx, d.totals()); err != nil {
 		return err
 	}
-	// A worker that does not have the run in memory must read all of this within one workflow task.
-	reading := min(time.Duration(len(saved)/restoreBytesPerSecond)*time.Second, longestTask)
-	ctx := workflow.WithWorkflowTaskTimeout(d.ctx, max(workflow.GetInfo(d.ctx).WorkflowTaskTimeout, reading))
+	ctx := d.ctx
+	if (d.heavy || len(saved) >= heavyBytes) && workflow.GetInfo(ctx).WorkflowTaskTimeout < heavyTask {
+		ctx = workflow.WithWorkflowTaskTimeout(ctx, heavyTask)
+	}
 	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{saved, d.records, d.digest})
 }

@@ -32,13 +32,13 @@ func (m *Machine) startGeneration(t *task, typ int) error {
 	}
 	if v := options.Get("temperature"); !v.IsNull() {
 		if !v.IsNumber() || v.Float() < 0 || v.Float() > 2 {
-			return value.Errorf("argument", "temperature must be a number from 0 to 2, not %s", value.Clip(v.String(), 80))
+			return value.Errorf("argument", "temperature must be a number from 0 to 2, not %s", value.Clip(m.show(v), 80))
 		}
 		g.Call.Temperature = new(v.Float())
 	}
 	if v := options.Get("max_tokens"); !v.IsNull() {
 		if v.Kind() != value.KindInt || v.Int() < 1 {
-			return value.Errorf("argument", "max_tokens must be an int of at least 1, not %s", value.Clip(v.String(), 80))
+			return value.Errorf("argument", "max_tokens must be an int of at least 1, not %s", value.Clip(m.show(v), 80))
 		}
 		g.Call.MaxTokens = int(v.Int())
 	}

@@ -88,13 +88,14 @@ func (m *Machine) execute(t *task, in ir.Instr) error {
 		if err != nil {
 			return err
 		}
+		m.fuel -= routineFuel
 		at, _ := m.here(t)
 		t.openBlock(-1, "")
 		m.enterScope(t, policy.Scope{Limits: limits, Budget: at})
 	case ir.OpLeave:
 		m.leaveBlock(t)
 	case ir.OpThrow:
-		return raise(t.pop())
+		return m.raise(t.pop())
 	case ir.OpReply:
 		m.reply(t, t.pop())
 	case ir.OpHalt:
@@ -178,7 +179,7 @@ func (m *Machine) read(t *task, in ir.Instr) (err error) {
 
 func (m *Machine) equal(t *task, negate bool) error {
 	pair := t.stack[len(t.stack)-2:]
-	m.fuel -= int64(min(pair[0].Size(), pair[1].Size()) / value.ItemSize)
+	m.chargeWalk(pair[0].Kind(), min(pair[0].Size(), pair[1].Size()))
 	same, err := value.Equal(pair[0], pair[1])
 	if err != nil { // only a worker can tell
 		t.enter(&secretUse{Negate: negate}, 2)
@@ -280,7 +281,7 @@ func (m *Machine) evaluate(t *task, in ir.Instr) (value.Value, error) {
 		m.charge((a + 2) * value.ItemSize)
 		return value.Variant(p.Consts[in.B].Name(), p.Consts[in.B].Tag(), slices.Clone(t.take(a))), nil
 	case ir.OpInterpolate:
-		return m.made(value.Interpolate(t.take(a)...))
+		return m.join(t.take(a), value.Str(""))
 	case ir.OpEscape:
 		return m.made(value.Escaped(t.pop(), value.Escape(a)))
 	case ir.OpIsVariant:
@@ -306,6 +307,19 @@ func (m *Machine) evaluate(t *task, in ir.Instr) (value.Value, error) {
 		return value.Env(name), nil
 	}
 	return value.Null, errors.New("the program's IR has the misplaced instruction " + in.Op.String())
+}
+
+// join puts the text of values together. All but strings have to be printed first.
+func (m *Machine) join(values []value.Value, separator value.Value) (value.Value, error) {
+	joined, err := m.made(value.Join(values, separator))
+	printed := joined.Size()
+	for _, v := range values {
+		if v.IsText() {
+			printed -= v.Size()
+		}
+	}
+	m.fuel -= routineFuel + int64(max(printed-len(values)*separator.Size(), 0)*printFuel)
+	return joined, err
 }
 
 // made charges for a value that has just been built; one that was too large cost the most that any can.

@@ -55,7 +55,7 @@ func TestComputationIsBounded(t *testing.T) {
 		{"nesting", "", `var xs: any = [1]; while true { xs = [xs] }`, "2000 deep"},
 		{"nesting in place", "", `var xs: any = [1]; while true { xs[0] = [xs] }`, "2000 deep"},
 		{"a range as a list", "", `(0..9000000000).reverse()`, "64 MiB"},
-		{"many large values", "fn f(s: str) -> int { f(\"x\" + s) }", `var s = "é"; repeat 23 { s += s }; f(s)`, "512 MiB"},
+		{"many large values", "fn f(s: str) -> int { f(\"x\" + s) }", `var s = "é"; repeat 23 { s += s }; f(s)`, "256 MiB"},
 		{"tasks", "", `while true { spawn 1 }`, "100000 tasks"},
 		{"catching does not help", "tool t() { }", `for i in 0..9000000000000 { try { t() } catch e { } }`, "instructions"},
 	} {

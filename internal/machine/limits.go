@@ -11,8 +11,8 @@ const (
 	maxPasses    = 1_000_000
 	maxCallDepth = 10_000
 	maxTasks     = 100_000
-	maxMemory    = 512 << 20
-	measureEvery = 128 << 20
+	maxMemory    = 256 << 20
+	measureEvery = 64 << 20
 	idleFuel     = 1_000_000_000
 	idleGrace    = 50_000_000 // for a catch to wind up in, after which the run fails
 	bytesPerFuel = 4
@@ -22,7 +22,7 @@ const (
 	reserveFuel  = 100
 	throwFuel    = 150
 	parseFuel    = 3 // for each byte of JSON
-	printFuel    = 1 // for each byte of a collection's text
+	printFuel    = 2 // for each byte of a collection's text
 	frameSize    = 64
 	taskSize     = 16 * value.ItemSize
 )
@@ -39,6 +39,14 @@ var (
 func (m *Machine) charge(bytes int) {
 	m.fuel -= int64(bytes / bytesPerFuel)
 	m.Allocated += bytes
+}
+
+// chargeWalk accounts for comparing values of this kind and size; a collection's keys must be looked up.
+func (m *Machine) chargeWalk(kind value.Kind, size int) {
+	if kind == value.KindStr {
+		size /= value.ItemSize
+	}
+	m.fuel -= int64(size / bytesPerFuel)
 }
 
 func (m *Machine) checkResources() error {

@@ -212,7 +212,7 @@ func (m *Machine) startEach(t *task, receiver value.Value, name string, args []v
 		return nil
 	}
 	if args[1].Kind() != value.KindInt || args[1].Int() < 1 {
-		return value.Errorf("argument", "concurrency must be an int of at least 1, not %s", value.Clip(args[1].String(), 80))
+		return value.Errorf("argument", "concurrency must be an int of at least 1, not %s", value.Clip(m.show(args[1]), 80))
 	}
 	t.enter(&concurrentMap{Width: int(args[1].Int())}, 2)
 	return nil
@@ -247,6 +247,9 @@ func (m *Machine) listMethod(receiver value.Value, name string, args []value.Val
 	m.fuel -= int64(list.Size() / value.ItemSize)
 	switch name {
 	case "contains":
+		if args[0].Size() > 0 {
+			m.chargeWalk(args[0].Kind(), list.Size())
+		}
 		for _, item := range items {
 			if same, err := value.Equal(item, args[0]); same || err != nil {
 				return value.Bool(same), err
@@ -259,7 +262,7 @@ func (m *Machine) listMethod(receiver value.Value, name string, args []value.Val
 		} else if !args[0].IsText() {
 			return value.Null, expect(name, args[0], value.KindStr)
 		}
-		return m.made(value.Join(items, args[0]))
+		return m.join(items, args[0])
 	case "sort":
 		return m.sortBy(items, items)
 	case "sum":
@@ -277,6 +280,7 @@ func (m *Machine) listMethod(receiver value.Value, name string, args []value.Val
 
 func (m *Machine) sum(items []value.Value) (total value.Value, err error) {
 	total = value.Int(0)
+	m.fuel -= int64(3 * len(items))
 	for i, item := range items {
 		if !item.IsNumber() && item.Kind() != value.KindMoney && item.Kind() != value.KindDuration {
 			return value.Null, value.Errorf("type", "sum cannot add %s", item.TypeName())

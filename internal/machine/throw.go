@@ -44,14 +44,14 @@ func failure(kind string, message, detail value.Value) *thrown {
 func entry(key string, v value.Value) value.Entry { return value.Entry{Key: key, Value: v} }
 
 // raise makes the error of a throw statement.
-func raise(v value.Value) error {
+func (m *Machine) raise(v value.Value) error {
 	if _, ok := v.Lookup("message"); ok {
 		return &thrown{value: v}
 	}
 	if v.IsText() {
 		return failure("thrown", v, value.Null)
 	}
-	e := failure("thrown", value.Str(value.Clip(v.String(), maxMessage)), v)
+	e := failure("thrown", value.Str(value.Clip(m.show(v), maxMessage)), v)
 	if err := e.value.Check(); err != nil {
 		return err
 	}

@@ -3,25 +3,29 @@ package value
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"strconv"
 )
 
 // ParseJSON reads JSON into plain values, keeping the order of keys. A number
 // with no point or exponent that fits 64 bits is an int.
 func ParseJSON(data []byte) (Value, error) {
-	v, err := parseJSON(data)
+	v, err := readJSON(data, MaxSize)
 	if err != nil {
 		return Null, err
 	}
 	return v, v.Check()
 }
 
-func parseJSON(data []byte) (Value, error) {
+// parseJSON reads a stored form, which may be larger than a value.
+func parseJSON(data []byte) (Value, error) { return readJSON(data, math.MaxInt) }
+
+func readJSON(data []byte, limit int) (Value, error) {
 	if !json.Valid(data) {
 		var discard json.RawMessage
 		return Null, Errorf("type", "not valid JSON: %v", json.Unmarshal(data, &discard))
 	}
-	r := jsonReader{data: data}
+	r := jsonReader{data: data, room: limit/ItemSize + 1}
 	v := r.value()
 	return v, r.err
 }
@@ -30,6 +34,7 @@ func parseJSON(data []byte) (Value, error) {
 type jsonReader struct {
 	data []byte
 	at   int
+	room int // for more values, since short text can make a great many
 	err  error
 }
 
@@ -44,19 +49,23 @@ func (r *jsonReader) peek() byte {
 }
 
 func (r *jsonReader) value() Value {
+	if r.room--; r.room < 0 {
+		r.err = CheckSize(MaxSize + 1)
+		return Null
+	}
 	switch r.peek() {
 	case '"':
 		return r.str()
 	case '[':
 		var items []Value
-		for r.at++; r.peek() != ']'; {
+		for r.at++; r.room >= 0 && r.peek() != ']'; {
 			items = append(items, r.value())
 		}
 		r.at++
 		return List(items)
 	case '{':
 		object := Map()
-		for r.at++; r.peek() != '}'; {
+		for r.at++; r.room >= 0 && r.peek() != '}'; {
 			key := r.str().Str()
 			object.put(key, r.value())
 		}
