@@ -140,6 +140,7 @@ func (f *follower) wait(ctx context.Context) (*runs.Run, error) {
 	watch, trouble := time.NewTicker(watchInterval), time.NewTicker(troubleInterval)
 	defer watch.Stop()
 	defer trouble.Stop()
+	f.fetchRequests(ctx)
 	for {
 		select {
 		case <-ended:
@@ -151,9 +152,7 @@ func (f *follower) wait(ctx context.Context) (*runs.Run, error) {
 			}
 			f.attend(ctx)
 		case <-trouble.C:
-			if f.claim == nil {
-				f.fetchRequests(ctx)
-			}
+			f.fetchRequests(ctx)
 			if cause := f.runs.Trouble(ctx, f.id); cause != "" {
 				f.tell("warning: run %s is held up, and keeps trying: %s (see %s)", f.id, cause, f.logFile())
 			}
