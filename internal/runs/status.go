@@ -168,16 +168,21 @@ func (s *Service) Status(ctx context.Context, id string) (*Run, error) {
 
 // Wait gives a run's status once it has ended, however often it continues as new.
 func (s *Service) Wait(ctx context.Context, id string) (*Run, error) {
-	err := s.Client.GetWorkflow(ctx, id, "").Get(ctx, nil)
-	var ended *temporal.WorkflowExecutionError
-	if err != nil && !errors.As(err, &ended) {
-		return nil, fmt.Errorf("waiting for run %s: %w", id, err)
+	for {
+		err := s.Client.GetWorkflow(ctx, id, "").Get(ctx, nil)
+		var ended *temporal.WorkflowExecutionError
+		if err != nil && !errors.As(err, &ended) {
+			return nil, fmt.Errorf("waiting for run %s: %w", id, err)
+		}
+		run, err := s.Status(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if !run.State.Open() { // a reset ends one execution, but not the run
+			s.Claims.forget(run.Queue)
+			return run, nil
+		}
 	}
-	run, err := s.Status(ctx, id)
-	if err == nil {
-		s.Claims.forget(run.Queue)
-	}
-	return run, err
 }
 
 func (s *Service) addOutcome(ctx context.Context, run *Run) error {

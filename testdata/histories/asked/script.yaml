@@ -1,0 +1,2 @@
+- tool_calls: [{ name: skill_sum, args: {} }]
+- text: three

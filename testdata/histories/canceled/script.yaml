@@ -1,0 +1,2 @@
+- text: late
+  delay: 10m

@@ -1,0 +1,3 @@
+- error: 503
+- text: recovered
+- text: spare

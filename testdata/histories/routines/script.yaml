@@ -1,0 +1,3 @@
+- tool_calls: [{ name: skill_sum, args: {} }]
+- text: three
+- text: oak
