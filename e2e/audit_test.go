@@ -157,7 +157,7 @@ func TestAuditAgreesWithTheBillAndNoticesAlterations(t *testing.T) {
 		{"token count", "long", "ActivityTaskCompleted", ":123", ":12", "should be"},
 		{"reply text", "long", "ActivityTaskCompleted", "model-said", "model-lied", "should be"},
 		{"tool result", "long", "ActivityTaskCompleted", "tool-gave", "tool-lied", "should be"},
-		{"price", "long", "ActivityTaskCompleted", `"output":"1`, `"output":"2`, "should be"},
+		{"price", "long", "ActivityTaskCompleted", `"output":"0.000001"`, `"output":"0.000002"`, "should be"},
 		{"program", "long", "ActivityTaskCompleted", "thrown-text", "another-one", "hash"},
 		{"tool input", "long", "ActivityTaskScheduled", "note.txt", "else.txt", "input."},
 		{"approval", "long", "WorkflowExecutionSignaled", `"approve":true`, `"approve":false`, "disagree"},
