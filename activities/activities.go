@@ -17,6 +17,7 @@ import (
 	"github.com/orchard/orchard/internal/ir"
 	"github.com/orchard/orchard/internal/lru"
 	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/internal/resident"
 	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/toolenv"
@@ -40,6 +41,10 @@ type Config struct {
 	// IsOpen reports whether a run, or one that continues it, is open. Without
 	// it, the lock of a run that ended without releasing it is never taken over.
 	IsOpen func(ctx context.Context, workflowID, firstRunID string) (bool, error)
+	// HostQueue is the task queue that only this worker serves; none if it is alone on its queue anyway.
+	HostQueue string
+	// Residents holds runs' browsers and MCP servers; its owner releases those of runs that end unseen.
+	Residents *resident.Table
 	// Searchable, if set, reports whether the server has our search attributes.
 	Searchable func(ctx context.Context) bool
 	// OnText, if set, gets a model's text as it arrives, redacted. It must return quickly.
@@ -68,6 +73,9 @@ type activities struct {
 }
 
 func newActivities(cfg Config) *activities {
+	if cfg.Residents == nil {
+		cfg.Residents = resident.NewTable()
+	}
 	return &activities{cfg, lru.New[program](programCacheBytes), transcript.New(cfg.Store, transcriptCacheBytes)}
 }
 
@@ -145,6 +153,10 @@ func (j *job) perform(ctx context.Context) (effect.Result, error) {
 	switch {
 	case j.Model != nil:
 		return j.callModel(ctx), nil
+	case j.Host != nil:
+		return j.useHost(), nil
+	case j.Tool != nil && j.Tool.Host != "":
+		return j.callOnHost(ctx)
 	case j.Tool != nil:
 		return j.callTool(ctx)
 	case j.Begin != nil:

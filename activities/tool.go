@@ -91,6 +91,9 @@ func (j *job) toolEnv() (toolenv.Env, error) {
 		Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j.Store, j.scope(j.agent.Memory.Name)},
 		Egress: j.Tool.Egress, Ceiling: j.Ceiling, Redactor: j.redactor, SecretFiles: j.env.Files(),
 	}
+	if effect.KeepsState(j.Tool.Host) {
+		env.Residents = j.Residents.Of(j.residentRun())
+	}
 	var err error
 	if env.Dir, err = filepath.Abs(filepath.Join(j.workdir, filepath.FromSlash(j.agent.Dir))); err != nil {
 		return env, err

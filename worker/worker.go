@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,12 +17,14 @@ import (
 
 	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/resident"
 	"github.com/orchard/orchard/workflows"
 )
 
 // Options describes a worker.
 type Options struct {
 	Queue string
+	Alone bool          // no other worker serves Queue
 	Drain time.Duration // how long Stop lets work in hand go on
 	Hooks contract.Hooks
 	// Activities gets its Store, Home, IsOpen and Searchable from the connection.
@@ -30,9 +33,11 @@ type Options struct {
 
 // Worker serves one task queue.
 type Worker struct {
-	sdk     sdk.Worker
-	running inFlight
-	failed  chan error
+	pollers   []sdk.Worker // of the queue, and of the one for calls that must stay on this worker
+	residents *resident.Table
+	endSweep  context.CancelFunc
+	running   inFlight
+	failed    chan error
 }
 
 const (
@@ -58,8 +63,8 @@ var nameBinary = sync.OnceFunc(func() {
 // StartWorker starts serving a queue.
 func (c *Connection) StartWorker(options Options) (*Worker, error) {
 	nameBinary()
-	w := &Worker{failed: make(chan error, 1)}
-	w.sdk = sdk.New(c.Client, options.Queue, sdk.Options{
+	w := &Worker{failed: make(chan error, 1), residents: resident.NewTable()}
+	settings := sdk.Options{
 		StickyScheduleToStartTimeout:     stickyTimeout,
 		MaxHeartbeatThrottleInterval:     heartbeatThrottle,
 		DefaultHeartbeatThrottleInterval: heartbeatThrottle,
@@ -72,14 +77,24 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 			default:
 			}
 		},
-	})
+	}
 	config := options.Activities
-	config.Store, config.Home, config.IsOpen = c.Store, c.home, c.isOpen
-	config.Searchable = c.searchable
-	workflows.Register(w.sdk, options.Hooks)
-	activities.Register(w.sdk, config)
-	if err := w.sdk.Start(); err != nil {
-		return nil, fmt.Errorf("starting a worker for the namespace %q at %s: %w", c.Namespace, c.Address, err)
+	config.Store, config.Home, config.IsOpen, config.Searchable, config.Residents = c.Store, c.home, c.isOpen, c.searchable, w.residents
+	w.pollers = []sdk.Worker{sdk.New(c.Client, options.Queue, settings)}
+	workflows.Register(w.pollers[0], options.Hooks)
+	if !options.Alone {
+		config.HostQueue, settings.DisableWorkflowWorker = options.Queue+"@"+strings.ToLower(w.residents.ID), true
+		w.pollers = append(w.pollers, sdk.New(c.Client, config.HostQueue, settings))
+	}
+	var sweeping context.Context
+	sweeping, w.endSweep = context.WithCancel(context.Background())
+	go c.sweep(sweeping, w.residents)
+	for _, poller := range w.pollers {
+		activities.Register(poller, config)
+		if err := poller.Start(); err != nil {
+			w.Stop()
+			return nil, fmt.Errorf("starting a worker for the namespace %q at %s: %w", c.Namespace, c.Address, err)
+		}
 	}
 	return w, nil
 }
@@ -89,7 +104,13 @@ func (w *Worker) Failed() <-chan error { return w.failed }
 
 // Stop takes no more work, and cancels what has not finished within the drain. It may be called again.
 func (w *Worker) Stop() {
-	w.sdk.Stop()
+	w.endSweep()
+	defer func() { w.residents.Release(w.residents.Runs()...) }()
+	var stopping sync.WaitGroup
+	for _, poller := range w.pollers {
+		stopping.Go(poller.Stop)
+	}
+	stopping.Wait()
 	for deadline := time.Now().Add(windUp); w.running.count.Load() > 0 && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
 	}

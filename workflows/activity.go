@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -30,7 +31,9 @@ const (
 // job is an effect that runs as an activity.
 type job struct {
 	effect.Effect
-	deferrals int // how often a worker could not start it
+	deferrals     int    // how often a worker could not start it
+	id            string // of an activity that is no step
+	queue, holder string // see affinity
 }
 
 type flight struct {
@@ -56,8 +59,11 @@ func pinOptions(agent string) workflow.ActivityOptions {
 
 func activityOptions(j job) workflow.ActivityOptions {
 	options := workflow.ActivityOptions{
-		ActivityID: strconv.Itoa(j.Step), Summary: summary(j.Summary),
+		ActivityID: cmp.Or(j.id, strconv.Itoa(j.Step)), Summary: summary(j.Summary), TaskQueue: j.queue,
 		StartToCloseTimeout: toolDeadline, HeartbeatTimeout: heartbeatTimeout, RetryPolicy: retries(storeAttempts),
+	}
+	if j.queue != "" {
+		options.ScheduleToStartTimeout = hostPatience
 	}
 	if j.deferrals > 0 {
 		options.ActivityID += "." + strconv.Itoa(j.deferrals)
@@ -96,15 +102,21 @@ func summary(text string) string {
 func (d *driver) launch() {
 	for len(d.queue) > 0 && len(d.flights) < maxInFlight && d.task.launches < maxInFlight {
 		d.task.launches++ // a cancelled one frees its place at once, but still adds to the task's size
-		j := d.queue[0]
-		d.queue = d.queue[1:]
-		request := effect.Request{Effect: j.Effect, Run: effect.Run{
-			Program: d.pinned.Program, Store: d.pinned.Store, Session: d.session(), Revealed: d.machine.RevealedNames(),
-			Key: fmt.Sprintf("%s-%d", workflow.GetInfo(d.ctx).FirstRunID, j.Step), Execution: workflow.GetInfo(d.ctx).OriginalRunID, Digest: d.digest,
-		}}
+		j, ok := d.host.route(d.queue[0])
+		if d.queue = d.queue[1:]; !ok {
+			continue
+		}
 		ctx, cancel := workflow.WithCancel(workflow.WithActivityOptions(d.ctx, activityOptions(j)))
-		d.flights = append(d.flights, &flight{job: j, future: workflow.ExecuteActivity(ctx, j.Name, request), cancel: cancel})
+		d.flights = append(d.flights, &flight{job: j, future: workflow.ExecuteActivity(ctx, j.Name, d.request(j)), cancel: cancel})
 	}
+}
+
+func (d *driver) request(j job) effect.Request {
+	info := workflow.GetInfo(d.ctx)
+	return effect.Request{Effect: j.Effect, Run: effect.Run{
+		Program: d.pinned.Program, Store: d.pinned.Store, Session: d.session(), Revealed: d.machine.RevealedNames(),
+		Key: fmt.Sprintf("%s-%d", info.FirstRunID, j.Step), Execution: info.OriginalRunID, Digest: d.digest, Holder: j.holder,
+	}}
 }
 
 // take reads an activity's result, and adds it to the digest.
@@ -133,14 +145,21 @@ func (d *driver) takeResults() {
 		err := take(d, f.future, &result)
 		f.cancel() // frees its context
 		var refusal *temporal.ApplicationError
-		switch notStarted := errors.As(err, &refusal) && refusal.Type() == effect.NotStarted; {
-		case notStarted && !f.canceled:
-			d.postpone(f.job, refusal.Message())
-		case notStarted:
+		notStarted := errors.As(err, &refusal) && refusal.Type() == effect.NotStarted
+		if err != nil {
+			result = effect.Result{Lost: whyLost(err)}
+		}
+		switch {
+		case f.canceled && (notStarted || neverStarted(err)):
 			d.resolve(f.Step, effect.Result{Unsent: true})
-		case err != nil:
-			d.resolve(f.Step, effect.Result{Lost: whyLost(err)})
+		case notStarted:
+			d.postpone(f.job, refusal.Message())
+		case neverStarted(err):
+			d.move(f.job)
+		case f.Host != nil:
+			d.foundHost(result)
 		default:
+			d.host.note(f.job, result)
 			d.resolve(f.Step, result)
 		}
 		return true

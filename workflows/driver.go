@@ -46,6 +46,7 @@ type driver struct {
 	waits     []wait // by moment, then step
 	alarm     alarm
 	approvals approvals
+	host      affinity
 
 	task       workflowTask
 	digest     string
@@ -186,6 +187,7 @@ func (d *driver) accept(out machine.Output) (resolved bool) {
 		return true
 	}
 	d.queue = slices.DeleteFunc(d.queue, func(j job) bool { return unsent(j.Step) })
+	d.host.held = slices.DeleteFunc(d.host.held, func(j job) bool { return unsent(j.Step) })
 	d.waits = slices.DeleteFunc(d.waits, func(w wait) bool { return unsent(w.step) })
 	d.approvals.remove(canceled)
 	for _, f := range d.flights {

@@ -50,6 +50,7 @@ type carried struct {
 	Machine json.RawMessage `json:"machine"`
 	Records []effect.Record `json:"records,omitempty"`
 	Digest  string          `json:"digest"`
+	Host    affinity        `json:"host,omitzero"`
 }
 
 func (h *host) execute(ctx workflow.Context, args converter.EncodedValues) (result converter.RawValue, err error) {
@@ -124,7 +125,7 @@ func (h *host) resume(d *driver, pinned, saved converter.RawValue) error {
 	if err != nil {
 		return badInput(err)
 	}
-	d.digest = c.Digest
+	d.digest, d.host = c.Digest, c.Host
 	d.accept(machine.Output{Effects: d.machine.Waiting(), Records: c.Records})
 	return nil
 }
@@ -159,6 +160,7 @@ func failure(kind, message string, trace contract.Trace) error {
 
 // conclude turns the machine's outcome into the workflow's.
 func (d *driver) conclude(outcome *machine.Outcome) (result converter.RawValue, err error) {
+	d.release()
 	memo := d.totals()
 	if outcome.Status == machine.Halted {
 		memo[contract.MemoHalted] = true
@@ -204,5 +206,5 @@ func (d *driver) rollOver() error {
 	if (d.heavy || len(saved) >= heavyBytes) && workflow.GetInfo(ctx).WorkflowTaskTimeout < heavyTask {
 		ctx = workflow.WithWorkflowTaskTimeout(ctx, heavyTask)
 	}
-	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{saved, d.records, d.digest})
+	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{saved, d.records, d.digest, d.host})
 }

@@ -25,6 +25,8 @@ type Effect struct {
 	Commit  *Commit    `json:"commit,omitempty"`
 	Secret  *SecretUse `json:"secret,omitempty"`
 
+	Host *HostUse `json:"host,omitempty"` // made by the workflow, not the machine
+
 	// These two are served by the workflow itself.
 	Timer    *Timer    `json:"timer,omitempty"`
 	Approval *Approval `json:"approval,omitempty"`
@@ -41,6 +43,10 @@ type Result struct {
 	Session *Session        `json:"session,omitempty"` // of a Begin
 	Context *Recalled       `json:"context,omitempty"`
 	Answer  *Answer         `json:"answer,omitempty"` // nil when an Approval timed out
+
+	Queue string `json:"queue,omitempty"` // of a HostUse; empty if the worker is its queue's only one
+	// Holder, if set, is who now keeps what the call's Host stands for.
+	Holder string `json:"holder,omitempty"`
 
 	// Lost says why the outcome is unknown: a dead worker, a timeout, a broken connection or a cancellation.
 	Lost string `json:"lost,omitempty"`
@@ -63,6 +69,21 @@ func (f *Failure) Error() string { return f.Message }
 // BuiltinPack is the Pack of the calls behind http.* and shell(...), whose Tool is "http" or "shell".
 // They take {method, url, headers?, body?} and {command}, and give {status, body} and {exit_code, stdout, stderr}.
 const BuiltinPack = "builtin"
+
+// MCPPack is the Pack of a call to the MCP server that its Host names. An empty Tool
+// connects, and gives the server's tools as a list of ir.Tool; any other is an ir.Tool.Remote.
+const MCPPack = "mcp"
+
+// MCPHost starts the Host of an MCP server; the agent's alias for it follows.
+const MCPHost = "mcp:"
+
+// KeepsState reports whether a Host lives in a worker's memory, rather than on its disk.
+func KeepsState(host string) bool { return host != "" && host != "files" && host != "shell" }
+
+// HostUse asks for a queue that only the answering worker serves, or with Release has it close what the run keeps open.
+type HostUse struct {
+	Release bool `json:"release,omitempty"`
+}
 
 // ToolCall runs a pack's tool, with arguments that the machine has validated.
 // The statements remember, forget and recall call the memory pack, whether or not the agent uses it.

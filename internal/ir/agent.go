@@ -161,4 +161,6 @@ type Tool struct {
 	External    bool            `json:"external,omitempty"` // its result is text from outside
 	// Host names what it needs from one worker: files, shell, browser, or mcp:ALIAS.
 	Host string `json:"host,omitempty"`
+	// Remote is an MCP tool's name on its server.
+	Remote string `json:"remote,omitempty"`
 }

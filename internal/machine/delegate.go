@@ -120,6 +120,9 @@ func (d *delegation) resume(m *Machine, t *task) error {
 func (d *delegation) prepare(m *Machine, t *task) error {
 	_, index := m.here(t)
 	agent, goal := &m.program.Agents[index], t.locals()[0].Str()
+	if t.stack = t.stack[:t.top().Base+1]; m.connectFirst(t, index, d.Picked) {
+		return nil
+	}
 	tools, err := m.offer(index, d.Picked)
 	if err != nil {
 		return err

@@ -81,6 +81,7 @@ type state struct {
 	Doubtful  map[string]bool     `json:"doubtful"`   // those whose outcome is unknown
 	MockTurns map[string]int      `json:"mock_turns"` // by script
 	Quirks    map[string][]string `json:"quirks"`     // by modelKey
+	Servers   map[string]*server  `json:"servers,omitempty"`
 	Revealed  []string            `json:"revealed,omitempty"`
 	StoppedBy policy.Cap          `json:"stopped_by,omitempty"`
 	Holder    string              `json:"holder,omitempty"`

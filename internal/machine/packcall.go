@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,6 +27,9 @@ func (c *packCall) resume(m *Machine, t *task) error {
 	_, agent := m.here(t)
 	callee := m.findTool(agent, c.Name, true)
 	if callee == nil {
+		if m.connectFirst(t, agent, []string{c.Name}) {
+			return nil
+		}
 		return value.Errorf("tool", "there is no tool %s", c.Name)
 	}
 	if !c.Counted {
@@ -34,9 +38,7 @@ func (c *packCall) resume(m *Machine, t *task) error {
 			return err
 		}
 	}
-	// An optional argument that is null has been left out.
-	args := value.Map(slices.DeleteFunc(t.locals()[0].Entries(), func(e value.Entry) bool { return e.Value.IsNull() })...)
-	work, err := m.prepare(t, callee.pack, callee.Tool, args)
+	work, err := m.prepare(t, callee.pack, callee.Tool, callee.withoutOmitted(t.locals()[0]))
 	if err == nil {
 		err = m.validate(callee, work.Call.Args)
 	}
@@ -73,7 +75,7 @@ func (m *Machine) prepare(t *task, pack string, spec ir.Tool, args value.Value) 
 		spec.NeverAgain = pack == "http" && spec.Writes && method != "PUT" && method != "DELETE"
 	}
 	c := &workerCall{Name: spec.Name, Summary: spec.Name + " " + value.Clip(string(text), maxSummary), External: spec.External, Call: effect.ToolCall{
-		Pack: pack, Tool: spec.Name, Args: text, Host: spec.Host, Egress: m.egress(t),
+		Pack: pack, Tool: cmp.Or(spec.Remote, spec.Name), Args: text, Host: spec.Host, Egress: m.egress(t),
 		NeverAgain: spec.NeverAgain || (spec.Writes && t.Ambient.Unsafe),
 	}}
 	if args.HasSecret() {

@@ -86,6 +86,7 @@ var routines = []struct {
 	{"each", reflect.TypeFor[each]()},
 	{"sleep", reflect.TypeFor[pause]()},
 	{"approve", reflect.TypeFor[consent]()},
+	{"connect", reflect.TypeFor[connection]()},
 	{"secret", reflect.TypeFor[secretUse]()},
 }
 

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -14,6 +15,7 @@ import (
 type tool struct {
 	ir.Tool
 	pack      string // empty for a procedure
+	alias     string // of an MCP tool's server
 	fn        int
 	hidden    bool
 	validator *schema.Validator
@@ -48,6 +50,11 @@ func (m *Machine) toolsOf(index int) []*tool {
 			tools = append(tools, &tool{Tool: spec, pack: use.Pack.Name})
 		}
 	}
+	for _, declared := range agent.MCP {
+		for _, spec := range m.server(index, declared.Alias).Tools {
+			tools = append(tools, &tool{Tool: spec, pack: effect.MCPPack, alias: declared.Alias})
+		}
+	}
 	if m.tools == nil {
 		m.tools = toolIndex{}
 	}
@@ -68,10 +75,13 @@ func (m *Machine) findTool(agent int, name string, packsOnly bool) *tool {
 // offer lists the tools that a delegation's model may call: those that the names pick, or all if names is nil.
 func (m *Machine) offer(agent int, names []string) (offered []effect.ToolDef, err error) {
 	used := make([]bool, len(names))
+	for i, name := range names { // a server may have no tools
+		used[i] = slices.ContainsFunc(m.program.Agents[agent].MCP, func(s ir.MCPServer) bool { return s.Alias == name })
+	}
 	for _, candidate := range m.toolsOf(agent) {
 		picked := names == nil
 		for i, name := range names {
-			if name == candidate.Name || name == candidate.pack || "skill_"+name == candidate.Name {
+			if name == candidate.Name || name == cmp.Or(candidate.alias, candidate.pack) || "skill_"+name == candidate.Name {
 				picked, used[i] = true, true
 			}
 		}
@@ -91,6 +101,9 @@ func (m *Machine) validate(callee *tool, args json.RawMessage) (err error) {
 	if callee.validator == nil {
 		callee.validator, err = schema.NewValidator(callee.Schema)
 	}
+	if err != nil && callee.alias != "" { // such as a pattern that only JavaScript reads; the server checks for itself
+		callee.validator, err = schema.NewValidator(json.RawMessage("{}"))
+	}
 	if err == nil {
 		err = callee.validator.Validate(args)
 	}
@@ -102,4 +115,16 @@ func badArguments(name string, err error) error {
 		return nil
 	}
 	return value.Errorf("argument", "bad arguments for %s: %v", name, err)
+}
+
+// withoutOmitted drops each null that stands for an optional argument left out.
+func (t *tool) withoutOmitted(args value.Value) value.Value {
+	if !slices.ContainsFunc(args.Items(), value.Value.IsNull) {
+		return args
+	}
+	var declared struct{ Required []string }
+	_ = json.Unmarshal(t.Schema, &declared) // then nothing is required
+	return value.Map(slices.DeleteFunc(args.Entries(), func(e value.Entry) bool {
+		return e.Value.IsNull() && !slices.Contains(declared.Required, e.Key)
+	})...)
 }

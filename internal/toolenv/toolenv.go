@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/resident"
 	"github.com/orchard/orchard/internal/secret"
 )
 
@@ -28,6 +29,8 @@ type Env struct {
 	Redactor *secret.Redactor
 	// SecretFiles are the program's dotenv files, which no tool may touch.
 	SecretFiles []string
+	// Residents is what the run keeps open on this worker. Only a tool with a host that keeps state has it.
+	Residents *resident.Set
 }
 
 // Facts are those of the calling agent's memory and session.

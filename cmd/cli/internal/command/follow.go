@@ -83,6 +83,7 @@ func (f *follower) takeOver(ctx context.Context) (err error) {
 func (f *follower) serve(p *program) (err error) {
 	f.worker, err = f.StartWorker(worker.Options{
 		Queue: f.claim.Queue,
+		Alone: true,
 		Drain: interruptGrace,
 		Hooks: contract.Hooks{
 			Record: func(_ string, record effect.Record) {

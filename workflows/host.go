@@ -1,0 +1,120 @@
+package workflows
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/orchard/orchard/internal/effect"
+)
+
+const (
+	// hostPatience is how long a call waits on its host's own queue before the host counts as lost.
+	hostPatience    = 10 * time.Second
+	releasePatience = 2 * time.Second
+	releaseDeadline = 30 * time.Second
+	maxMoves        = 10 // of one call, which may be what kills each worker
+)
+
+// affinity keeps a run's browser, MCP, shell and file calls on one worker.
+type affinity struct {
+	Known bool   `json:"known,omitempty"`
+	Queue string `json:"queue,omitempty"` // empty for the run's own
+	// Holders has the last effect.Result.Holder for each holderKey.
+	Holders   map[string]string `json:"holders,omitempty"`
+	Residents bool              `json:"residents,omitempty"` // something may be open on the host
+
+	searching bool
+	searches  int
+	held      []job // until a host is known
+}
+
+func (j job) needsHost() bool { return j.Tool != nil && j.Tool.Host != "" }
+
+func (j job) holderKey() string {
+	if j.Tool.Pack == effect.MCPPack {
+		return fmt.Sprintf("%d/%s", j.Agent, j.Tool.Host)
+	}
+	return j.Tool.Host
+}
+
+// route gives the job to start for j: itself with its host's queue, a search for a host, or none.
+func (a *affinity) route(j job) (routed job, ok bool) {
+	if !j.needsHost() {
+		return j, true
+	}
+	if a.Known {
+		j.queue, j.holder = a.Queue, a.Holders[j.holderKey()]
+		a.Residents = a.Residents || effect.KeepsState(j.Tool.Host)
+		return j, true
+	}
+	if a.held = append(a.held, j); a.searching {
+		return j, false
+	}
+	a.searching = true
+	a.searches++
+	return job{id: fmt.Sprint("host.", a.searches), Effect: effect.Effect{Name: "orchard.host", Summary: "choose a worker for local tools", Host: &effect.HostUse{}}}, true
+}
+
+// foundHost ends a search. If it failed, so do the calls that waited for it.
+func (d *driver) foundHost(result effect.Result) {
+	held := d.host.held
+	d.host.searching, d.host.held = false, nil
+	if result.Lost == "" && result.Error == nil {
+		d.host.Known, d.host.Queue, d.progressed = true, result.Queue, true
+		d.queue = append(held, d.queue...)
+		return
+	}
+	if result.Error == nil {
+		result.Error = &effect.Failure{Kind: "tool", Message: "no worker could be chosen: " + result.Lost}
+	}
+	for _, j := range held {
+		d.resolve(j.Step, effect.Result{Error: result.Error})
+	}
+}
+
+func (a *affinity) note(j job, result effect.Result) {
+	if result.Holder == "" || !j.needsHost() {
+		return
+	}
+	if a.Holders == nil {
+		a.Holders = map[string]string{}
+	}
+	a.Holders[j.holderKey()] = result.Holder
+}
+
+// neverStarted reports whether the last attempt waited for its host in vain. A never-again call has no other attempt.
+func neverStarted(err error) bool {
+	var timeout *temporal.TimeoutError
+	return errors.As(err, &timeout) && timeout.TimeoutType() == enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START
+}
+
+// move starts a call again on another worker, since its host is gone.
+func (d *driver) move(j job) {
+	if d.host.Known && d.host.Queue == j.queue {
+		d.host.Known, d.host.Residents = false, false
+		d.records = append(d.records, effect.Record{Step: j.Step, Parent: j.Parent, Kind: "warning", At: j.At, Text: "the worker that ran this run's local tools is gone; another takes over"})
+	}
+	if j.deferrals++; j.deferrals > maxMoves {
+		d.resolve(j.Step, effect.Result{Lost: "each worker that took it stopped answering"})
+		return
+	}
+	d.queue, d.progressed = append(d.queue, j), true
+}
+
+// release closes what the run has open. If that fails, the host does it when it sees that the run is over.
+func (d *driver) release() {
+	if !d.host.Residents {
+		return
+	}
+	j := job{id: "release", queue: d.host.Queue, Effect: effect.Effect{Name: "orchard.release", Summary: "close the browser and MCP servers", Host: &effect.HostUse{Release: true}}}
+	options := activityOptions(j)
+	options.ScheduleToStartTimeout, options.StartToCloseTimeout, options.RetryPolicy = releasePatience, releaseDeadline, retries(1)
+	if err := workflow.ExecuteActivity(workflow.WithActivityOptions(d.ctx, options), j.Name, d.request(j)).Get(d.ctx, nil); err != nil {
+		workflow.GetLogger(d.ctx).Warn("the run's host did not close what it had open", "error", err)
+	}
+}
