@@ -15,7 +15,6 @@ import (
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/toolenv"
 	"github.com/orchard/orchard/internal/value"
-	"github.com/orchard/orchard/packs/skill"
 )
 
 const (
@@ -30,14 +29,38 @@ func missingTool(pack, tool string) error {
 	return fmt.Errorf("this build of orch lacks the tool %s of the pack %q", tool, pack)
 }
 
+// callable is what the dispatcher needs of a pack's tool or an MCP server's.
+type callable interface {
+	ValidateArgs(args json.RawMessage) error
+	Call(ctx context.Context, args json.RawMessage) (json.RawMessage, error)
+}
+
+func (j *job) findTool() (callable, error) {
+	if j.Tool.Pack == effect.MCPPack {
+		return j.mcpTool()
+	}
+	if tool, ok := j.Registry.Lookup(j.Tool.Pack, j.Tool.Tool); ok {
+		return tool, nil
+	}
+	return nil, missingTool(j.Tool.Pack, j.Tool.Tool)
+}
+
+// toolName is the name that the program knows.
+func (j *job) toolName() string {
+	if j.Tool.Pack == effect.MCPPack {
+		return j.Name
+	}
+	return j.Tool.Tool
+}
+
 func (j *job) callTool(ctx context.Context) (effect.Result, error) {
-	name := j.Tool.Tool
+	name := j.toolName()
 	if refusal := j.Ceiling.Refusal(j.Tool.Host); refusal != nil {
 		return effect.Result{Error: refusal}, nil
 	}
-	tool, ok := j.Registry.Lookup(j.Tool.Pack, name)
-	if !ok {
-		return failed("tool", missingTool(j.Tool.Pack, name)), nil
+	tool, err := j.findTool()
+	if err != nil {
+		return failed("tool", err), nil
 	}
 	args, err := j.toolArgs()
 	if err != nil {
@@ -108,23 +131,23 @@ func (j *job) toolEnv() (toolenv.Env, error) {
 }
 
 // invoke runs the tool on a goroutine of its own, so that one that panics or never returns harms only its call.
-func (j *job) invoke(ctx context.Context, tool skill.Skill, args json.RawMessage) (json.RawMessage, error) {
+func (j *job) invoke(ctx context.Context, tool callable, args json.RawMessage) (json.RawMessage, error) {
 	type outcome struct {
 		output json.RawMessage
 		err    error
 	}
 	done := make(chan outcome, 1)
 	go func() {
-		o := outcome{err: fmt.Errorf("%s ended its goroutine without a result", j.Tool.Tool)}
+		o := outcome{err: fmt.Errorf("%s ended its goroutine without a result", j.toolName())}
 		defer func() {
 			if cause := recover(); cause != nil {
-				o.err = fmt.Errorf("%s panicked: %v", j.Tool.Tool, cause)
+				o.err = fmt.Errorf("%s panicked: %v", j.toolName(), cause)
 				activity.GetLogger(ctx).Error(j.errorText(o.err.Error()), "stack", string(debug.Stack()))
 			}
 			done <- o
 		}()
 		if err := tool.ValidateArgs(args); err != nil {
-			o.err = &effect.Failure{Kind: "argument", Message: fmt.Sprintf("bad arguments for %s: %v", j.Tool.Tool, err)}
+			o.err = &effect.Failure{Kind: "argument", Message: fmt.Sprintf("bad arguments for %s: %v", j.toolName(), err)}
 			return
 		}
 		o.output, o.err = tool.Call(ctx, args)
@@ -147,9 +170,9 @@ func (j *job) toolResult(output json.RawMessage) effect.Result {
 	case len(output) == 0:
 		output = json.RawMessage("null")
 	case len(output) > maxToolResult:
-		return failed("tool", fmt.Errorf("the result of %s has %d bytes, and the limit is %d MiB", j.Tool.Tool, len(output), maxToolResult>>20))
+		return failed("tool", fmt.Errorf("the result of %s has %d bytes, and the limit is %d MiB", j.toolName(), len(output), maxToolResult>>20))
 	case !json.Valid(output):
-		return failed("tool", fmt.Errorf("the result of %s is not JSON", j.Tool.Tool))
+		return failed("tool", fmt.Errorf("the result of %s is not JSON", j.toolName()))
 	}
 	return effect.Result{Value: j.redactor.JSON(validUTF8(output))}
 }

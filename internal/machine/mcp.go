@@ -68,6 +68,9 @@ func (c *connection) resume(m *Machine, t *task) error {
 		if !declared.Env.IsNull() {
 			summary += " with the environment " + declared.Env.String()
 		}
+		if !declared.Headers.IsNull() {
+			summary += " with the headers " + declared.Headers.String()
+		}
 		var err error
 		if s.Approved, err = m.approved(t, "mcp", summary); !s.Approved {
 			return err

@@ -1,0 +1,64 @@
+package activities
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/mcpclient"
+	"github.com/orchard/orchard/internal/resident"
+	"github.com/orchard/orchard/internal/toolenv"
+)
+
+// mcpTool is a tool of an MCP server or, without a name, the listing of its tools.
+type mcpTool struct {
+	server   mcpclient.Server
+	resident string
+	name     string
+}
+
+func (j *job) mcpTool() (callable, error) {
+	for _, declared := range j.agent.MCP {
+		if effect.MCPHost+declared.Alias == j.Tool.Host {
+			server, err := mcpclient.Declared(declared, j.env.Lookup)
+			return mcpTool{server, fmt.Sprintf("%d/%s", j.Agent, j.Tool.Host), j.Tool.Tool}, err
+		}
+	}
+	return nil, fmt.Errorf("the agent has no server %q", j.Tool.Host)
+}
+
+// ValidateArgs has nothing to add: the machine has the tool's schema, and so has the server.
+func (mcpTool) ValidateArgs(json.RawMessage) error { return nil }
+
+func (t mcpTool) Call(ctx context.Context, args json.RawMessage) (json.RawMessage, error) {
+	residents := toolenv.From(ctx).Residents
+	client, err := resident.Get(ctx, residents, t.resident, func() (*mcpclient.Client, error) { return mcpclient.Connect(ctx, t.server) })
+	if err != nil {
+		return nil, err
+	}
+	if t.name == "" {
+		tools, err := client.Tools(ctx)
+		if err != nil {
+			residents.Drop(t.resident, client)
+			return nil, err
+		}
+		return json.Marshal(tools)
+	}
+	output, err := client.Call(ctx, t.name, args)
+	if errors.Is(err, mcpclient.ErrReset) {
+		residents.Drop(t.resident, client)
+		err = resetError(effect.MCPHost+t.server.Alias, err)
+	}
+	return output, err
+}
+
+// resetError gives a server's own loss the detail that the loss of its worker has.
+func resetError(host string, cause error) error {
+	failure := resetFailure(host)
+	if failure.Message = cause.Error(); toolenv.IsInterrupted(cause) {
+		return toolenv.Interrupted(failure)
+	}
+	return failure
+}
