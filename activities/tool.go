@@ -121,13 +121,18 @@ func (j *job) toolEnv() (toolenv.Env, error) {
 	if env.Dir, err = filepath.Abs(filepath.Join(j.workdir, filepath.FromSlash(j.agent.Dir))); err != nil {
 		return env, err
 	}
+	env.SettingsOf = j.settingsOf
+	env.Settings, err = j.settingsOf(j.Tool.Pack)
+	return env, err
+}
+
+func (j *job) settingsOf(pack string) (json.RawMessage, error) {
 	for _, use := range j.agent.Packs {
-		if use.Pack.Name == j.Tool.Pack {
-			env.Settings, err = j.unsealJSON(use.Settings)
-			break
+		if use.Pack.Name == pack {
+			return j.unsealJSON(use.Settings)
 		}
 	}
-	return env, err
+	return nil, nil
 }
 
 // invoke runs the tool on a goroutine of its own, so that one that panics or never returns harms only its call.

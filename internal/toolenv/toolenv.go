@@ -29,6 +29,8 @@ type Env struct {
 	Redactor *secret.Redactor
 	// SecretFiles are the program's dotenv files, which no tool may touch.
 	SecretFiles []string
+	// SettingsOf gives the Settings of another pack, which are empty if the agent does not use it.
+	SettingsOf func(pack string) (json.RawMessage, error)
 	// Residents is what the run keeps open on this worker. Only a tool with a host that keeps state has it.
 	Residents *resident.Set
 }

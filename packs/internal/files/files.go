@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/internal/toolenv"
 	"github.com/orchard/orchard/packs/skill"
 )
 
@@ -100,6 +101,15 @@ type written struct {
 
 func writeFile(ctx context.Context, args contents) (written, error) {
 	return written{args.Path, len(args.Content)}, put(ctx, args, (*place).replace)
+}
+
+// Write is write_file for another pack's tool: it obeys the agent's `use files`, or else that pack's defaults.
+func Write(ctx context.Context, path string, data []byte) (err error) {
+	env := toolenv.From(ctx)
+	if env.Settings, err = env.SettingsOf("files"); err != nil {
+		return err
+	}
+	return put(toolenv.With(ctx, env), contents{path, string(data)}, (*place).replace)
 }
 
 type appended struct {
