@@ -11,6 +11,7 @@ import (
 	"github.com/orchard/orchard/packs/internal/memory"
 	"github.com/orchard/orchard/packs/internal/request"
 	"github.com/orchard/orchard/packs/internal/shell"
+	"github.com/orchard/orchard/packs/internal/web"
 	"github.com/orchard/orchard/packs/skill"
 )
 
@@ -23,6 +24,7 @@ func All() []skill.Pack {
 		memory.Pack(),
 		request.Pack(),
 		shell.Pack(),
+		web.Pack(),
 		{Name: effect.BuiltinPack, Skills: []skill.Skill{request.Builtin(), shell.Builtin()}},
 	}
 }
