@@ -152,6 +152,7 @@ type Pack struct {
 
 // Tool describes a tool that a worker runs.
 type Tool struct {
+	Kind        FuncKind        `json:"kind,omitempty"` // FuncSkill for one written in Go
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	Params      []string        `json:"params,omitempty"` // in the order of positional arguments

@@ -131,6 +131,7 @@ func describe(s skill.Skill) (ir.Tool, error) {
 		return ir.Tool{}, errors.New("it has no description for the model")
 	}
 	tool := ir.Tool{
+		Kind:        ir.FuncSkill,
 		Name:        spec.Name,
 		Description: spec.Description,
 		Writes:      traits&(skill.Writes|skill.Unsafe) != 0,

@@ -1,5 +1,7 @@
 // Package skill is how tools for Orchard agents are written in Go. A [Skill] is
 // one tool, and a [Pack] is the set of them that a program names in `use`.
+// A skill is made by [Func], by implementing the interface, or by the command
+// cmd/skillgen from a function that has the directive orchard:skill.
 //
 // Nothing here panics or returns an error while a pack is being put together.
 // Its mistakes are all reported at once when it is registered.

@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"cmp"
 	"encoding/json"
 	"path"
 	"slices"
@@ -87,7 +88,11 @@ func (c *checker) pack(u *ast.Use) (ir.PackUse, bool) {
 		for _, p := range c.opts.Packs {
 			names = append(names, p.Name)
 		}
-		c.hintf(u.Name, c.oneOf(name, names), "unknown pack %q", name)
+		hint := "a pack written in Go must be built in: pass it to cli.Main in a main of your own (docs/go-skills.md)"
+		if choices := c.oneOf(name, names); choices != "" {
+			hint = choices + "; " + hint
+		}
+		c.hintf(u.Name, cmp.Or(c.file.Suggest(name, names), hint), "unknown pack %q", name)
 		return ir.PackUse{}, false
 	}
 	use, schema := ir.PackUse{Pack: *pack}, readSchema(pack.Options)

@@ -1,0 +1,3 @@
+- tool_calls:
+    - { name: search_book, args: { query: "Austen" } }
+- text: "We have Emma and Persuasion."
