@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -92,7 +93,7 @@ func open(ctx context.Context, server Server, version string) (c *Client, declin
 		return c, false, nil
 	}
 	got := x.outcome()
-	err = c.carrier.explain(cmp.Or(c.late(ctx), got.refusal, got.failure, c.wire.broken(), err))
+	err = c.carrier.explain(cmp.Or(c.late(ctx), got.refusal, got.failure, c.wire.blame(err)))
 	_ = c.Close() // it never opened
 	return nil, got.refusal != nil || got.status == http.StatusBadRequest, err
 }
@@ -111,7 +112,10 @@ func (c *Client) Close() error {
 	if c.session == nil {
 		return nil
 	}
-	return c.session.Close()
+	if err := c.session.Close(); !errors.Is(err, os.ErrClosed) { // end has closed a child's input
+		return err
+	}
+	return nil
 }
 
 // ErrReset is in the error of a call that found the session lost. The Client must then be closed.
@@ -134,11 +138,12 @@ func (c *Client) Call(ctx context.Context, name string, args json.RawMessage) (j
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
-	if broken := c.wire.broken(); broken != nil {
-		if broken = c.carrier.explain(broken); got.sent {
-			return nil, toolenv.Interrupted(fmt.Errorf("the MCP server %s %w. During this call %w", c.server.Alias, ErrReset, broken))
+	if c.wire.broken() != nil {
+		broken := c.carrier.explain(c.wire.blame(err))
+		if got.sent {
+			return nil, toolenv.Interrupted(fmt.Errorf("the MCP server %s %w. During this call: %w", c.server.Alias, ErrReset, broken))
 		}
-		return nil, fmt.Errorf("the MCP server %s %w. This call was not made; later ones will be. Before it %w", c.server.Alias, ErrReset, broken)
+		return nil, fmt.Errorf("the MCP server %s %w. This call was not made; later ones will be. Before it: %w", c.server.Alias, ErrReset, broken)
 	}
 	err = fmt.Errorf("the call to the MCP server %s failed: %w", c.server.Alias, c.carrier.explain(cmp.Or(got.failure, err)))
 	if got.sent {

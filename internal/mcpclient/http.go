@@ -108,7 +108,9 @@ func (r *remote) rejected(req *http.Request, response *http.Response, x *exchang
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	status := response.StatusCode
 	failure := fmt.Errorf("it answered HTTP %d: %q", status, value.Clip(r.redactor.Text(string(bytes.TrimSpace(body))), logShown))
-	x.note(func(o *outcome) { o.failure, o.status, o.sent = failure, status, status >= http.StatusInternalServerError })
+	x.note(func(o *outcome) {
+		o.failure, o.status, o.sent = failure, status, status >= http.StatusInternalServerError
+	})
 
 	// The protocol has 404 for a session that is gone, and the project's own servers answer 400.
 	if req.Header.Get(sessionHeader) != "" && (status == http.StatusNotFound || status == http.StatusBadRequest) {

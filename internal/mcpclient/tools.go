@@ -46,7 +46,7 @@ func (c *Client) list(ctx context.Context) (all []listed, err error) {
 		_, err := c.session.ListTools(asking, &mcp.ListToolsParams{Cursor: cursor})
 		got := x.outcome()
 		if got.result == nil {
-			return nil, cmp.Or(c.late(ctx), got.refusal, got.failure, c.wire.broken(), err)
+			return nil, cmp.Or(c.late(ctx), got.refusal, got.failure, c.wire.blame(err))
 		}
 		if size += len(got.result); size > maxMessage {
 			return nil, fmt.Errorf("the list is larger than %d MiB", maxMessage>>20)

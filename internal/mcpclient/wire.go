@@ -89,10 +89,26 @@ func (w *wire) lose(cause error) {
 	}
 }
 
+var errClosed = errors.New("the connection was closed")
+
+// Close is also how the SDK gives up, after an error that it has reported.
+func (w *wire) Close() error {
+	w.lose(errClosed)
+	return w.Connection.Close()
+}
+
 func (w *wire) broken() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.cause
+}
+
+// blame gives the cause of the session's loss if that says more than the SDK's error.
+func (w *wire) blame(err error) error {
+	if cause := w.broken(); cause != nil && (err == nil || !errors.Is(cause, errClosed)) {
+		return cause
+	}
+	return err
 }
 
 func (w *wire) agreedVersion() string {
