@@ -36,6 +36,7 @@ func TestRecordHistories(t *testing.T) {
 	}{
 		{name: "routines", rollover: "1", approve: true},
 		{name: "asked", rollover: "1", approve: true},
+		{name: "served", rollover: "1", approve: true},
 		{name: "faults", rollover: "2000", code: 1},
 		{name: "canceled", rollover: "2000", cancels: true, code: 1},
 	} {

@@ -39,6 +39,9 @@ func (j job) holderKey() string {
 	if j.Tool.Pack == effect.MCPPack {
 		return fmt.Sprintf("%d/%s", j.Agent, j.Tool.Host)
 	}
+	if !effect.KeepsState(j.Tool.Host) {
+		return "folder" // which files and the shell share
+	}
 	return j.Tool.Host
 }
 
