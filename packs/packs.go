@@ -5,6 +5,7 @@ import (
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/ir"
 	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/packs/internal/browser"
 	"github.com/orchard/orchard/packs/internal/calculator"
 	"github.com/orchard/orchard/packs/internal/clock"
 	"github.com/orchard/orchard/packs/internal/files"
@@ -18,6 +19,7 @@ import (
 // All gives the built-in packs, in a slice that the caller may add to.
 func All() []skill.Pack {
 	return []skill.Pack{
+		browser.Pack(),
 		calculator.Pack(),
 		clock.Pack(),
 		files.Pack(),

@@ -1,0 +1,34 @@
+// Makes the first visible match of a selector ready to be clicked or typed into.
+// Gives its centre, or the problem and whether waiting may mend it.
+(selector, typing) => {
+  let matches;
+  try {
+    matches = [...document.querySelectorAll(selector)];
+  } catch {
+    return { problem: "it is not a CSS selector", final: true };
+  }
+  const box = (e) => [...e.getClientRects()].find((r) => r.width > 0 && r.height > 0);
+  const element = matches.find((e) => box(e) && getComputedStyle(e).visibility === "visible");
+  if (!element) return { problem: matches.length ? "it is not visible" : "no element matches it" };
+  if (element.matches(":disabled")) return { problem: "it is disabled" };
+  element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+
+  // There is one tab, so what would open another opens in this one.
+  const opener = element.closest("a[href], area[href]") ?? element.form;
+  if (opener?.getAttribute("target")?.toLowerCase() === "_blank") opener.setAttribute("target", "_self");
+
+  if (typing) {
+    if (!element.matches(":read-write")) return { problem: "it takes no text" };
+    element.focus();
+    if (!document.activeElement?.contains(element)) return { problem: "it does not take the focus" };
+    if (element.select) element.select();
+    else getSelection().selectAllChildren(element);
+    return {};
+  }
+  const { left, right, top, bottom } = box(element);
+  const x = (Math.max(left, 0) + Math.min(right, innerWidth)) / 2;
+  const y = (Math.max(top, 0) + Math.min(bottom, innerHeight)) / 2;
+  const hit = document.elementFromPoint(x, y);
+  const reached = hit && (element.contains(hit) || hit.contains(element) || hit.closest("label")?.control === element);
+  return reached ? { x, y } : { problem: hit ? `a <${hit.localName}> covers it` : "it is outside the window" };
+}
