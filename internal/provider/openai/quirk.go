@@ -38,7 +38,7 @@ var (
 func (c chat) suggestQuirk(fault *effect.ModelFault, err error, tried []string) {
 	var rejection *transport.Rejection
 	badRequest := fault.Status == http.StatusBadRequest || fault.Status == http.StatusUnprocessableEntity
-	if !badRequest || fault.Retryable || !errors.As(err, &rejection) {
+	if !badRequest || fault.Retryable || fault.Overflow || !errors.As(err, &rejection) {
 		return
 	}
 	says := func(words *regexp.Regexp) bool { return words.Match(rejection.Body) }

@@ -83,6 +83,9 @@ func (r *Rejection) fault(now time.Time) *effect.ModelFault {
 		RetryAfterMS: (wait + time.Millisecond - 1).Milliseconds(),
 		MaybeBilled:  r.Status == 0 || modelSlipped.Match(r.Body),
 	}
+	if fault.Overflow, fault.Window = r.overflow(status); fault.Overflow {
+		fault.Retryable, fault.MaybeBilled = false, false
+	}
 	fault.Message = "an error in place of the reply"
 	if status != 0 {
 		fault.Message = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
