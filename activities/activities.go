@@ -159,6 +159,8 @@ func (j *job) perform(ctx context.Context) (effect.Result, error) {
 		return j.callOnHost(ctx)
 	case j.Tool != nil:
 		return j.callTool(ctx)
+	case j.Compact != nil:
+		return j.compact(ctx)
 	case j.Begin != nil:
 		return j.begin(ctx)
 	case j.Context != nil:

@@ -32,7 +32,7 @@ func (j *job) callModel(ctx context.Context) effect.Result {
 	if err != nil {
 		return fault(err, false)
 	}
-	conversation, err := j.conversation(ctx)
+	conversation, err := j.conversation(ctx, call)
 	if err != nil {
 		return fault(err, !isPermanent(err))
 	}
@@ -88,15 +88,15 @@ func (j *job) provider() (provider.Provider, error) {
 }
 
 // conversation gives what to send. It is redacted first, so that the model sees just what is stored.
-func (j *job) conversation(ctx context.Context) (*transcript.Conversation, error) {
-	c, err := j.transcripts.Load(ctx, j.Model.Transcript)
+func (j *job) conversation(ctx context.Context, call *effect.ModelCall) (*transcript.Conversation, error) {
+	c, err := j.transcripts.Load(ctx, call.Transcript)
 	if err != nil {
 		return nil, err
 	}
-	if j.Model.Transcript == "" {
-		c.System, c.Tools = j.redactor.Text(j.Model.System), j.Model.Tools
+	if call.Transcript == "" {
+		c.System, c.Tools = j.redactor.Text(call.System), call.Tools
 	}
-	for _, m := range j.Model.Messages {
+	for _, m := range call.Messages {
 		c.Messages = append(c.Messages, provider.Message{Message: j.cleanMessage(m)})
 	}
 	return c, nil

@@ -19,6 +19,7 @@ type Effect struct {
 	Agent   int    `json:"agent,omitempty"` // in Program.Agents
 
 	Model   *ModelCall `json:"model,omitempty"`
+	Compact *Compact   `json:"compact,omitempty"`
 	Tool    *ToolCall  `json:"tool,omitempty"`
 	Begin   *Begin     `json:"begin,omitempty"`
 	Context *Context   `json:"context,omitempty"`
@@ -37,12 +38,13 @@ type Effect struct {
 type Result struct {
 	Error *Failure `json:"error,omitempty"`
 
-	Value   json.RawMessage `json:"value,omitempty"` // of a Tool or a Secret, as plain JSON
-	Reply   *ModelReply     `json:"reply,omitempty"`
-	Fault   *ModelFault     `json:"fault,omitempty"`
-	Session *Session        `json:"session,omitempty"` // of a Begin
-	Context *Recalled       `json:"context,omitempty"`
-	Answer  *Answer         `json:"answer,omitempty"` // nil when an Approval timed out
+	Value     json.RawMessage `json:"value,omitempty"` // of a Tool or a Secret, as plain JSON
+	Reply     *ModelReply     `json:"reply,omitempty"`
+	Compacted *Compacted      `json:"compacted,omitempty"`
+	Fault     *ModelFault     `json:"fault,omitempty"`
+	Session   *Session        `json:"session,omitempty"` // of a Begin
+	Context   *Recalled       `json:"context,omitempty"`
+	Answer    *Answer         `json:"answer,omitempty"` // nil when an Approval timed out
 
 	Queue string `json:"queue,omitempty"` // of a HostUse; empty if the worker is its queue's only one
 	// Holder, if set, is who now keeps what the call's Host stands for.

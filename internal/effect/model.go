@@ -53,6 +53,7 @@ type Message struct {
 	Calls   []Call `json:"calls,omitempty"`   // of an assistant
 	CallID  string `json:"call_id,omitempty"` // of a tool's result
 	IsError bool   `json:"is_error,omitempty"`
+	Summary bool   `json:"summary,omitempty"` // a user's message that stands for earlier ones
 }
 
 // Call is a model's call of a tool.
@@ -90,7 +91,60 @@ type ModelFault struct {
 	RetryAfterMS int64  `json:"retry_after_ms,omitempty"`
 	// MaybeBilled is set when the provider had begun to answer, or may have.
 	MaybeBilled bool `json:"maybe_billed,omitempty"`
+	// Overflow is set when the prompt, with room for the reply, is too long for the model.
+	// Window is then its size in tokens, if the provider said.
+	Overflow bool  `json:"overflow,omitempty"`
+	Window   int64 `json:"window,omitempty"`
 	// Quirk names a change to the request that would get it accepted; the machine
 	// reports Message once as a warning, and tries again at once with it in Quirks.
 	Quirk string `json:"quirk,omitempty"`
+}
+
+// What a provider adds to a prompt, in tokens, at most.
+const (
+	promptOverhead  = 128
+	messageOverhead = 16
+	toolOverhead    = 32
+	toolsOverhead   = 512
+)
+
+// Size bounds the tokens that a message takes, by counting its bytes.
+func (m Message) Size() int64 {
+	size := messageOverhead + len(m.Text) + len(m.CallID)
+	for _, call := range m.Calls {
+		size += messageOverhead + len(call.ID) + len(call.Name) + len(call.Args)
+	}
+	return int64(size)
+}
+
+// OpeningSize is Message.Size for what comes before the messages.
+func OpeningSize(system string, tools []ToolDef) int64 {
+	size := promptOverhead + len(system)
+	for i, tool := range tools {
+		if size += toolOverhead + len(tool.Name) + len(tool.Description) + len(tool.Schema); i == 0 {
+			size += toolsOverhead
+		}
+	}
+	return int64(size)
+}
+
+// Compact makes a delegation's conversation smaller. Sizes are as Message.Size counts them.
+type Compact struct {
+	// These four are as in a ModelCall.
+	Transcript string    `json:"transcript,omitempty"`
+	System     string    `json:"system,omitempty"`
+	Tools      []ToolDef `json:"tools,omitempty"`
+	Messages   []Message `json:"messages,omitempty"`
+
+	Target int64 `json:"target"` // what to aim for
+	Limit  int64 `json:"limit"`  // past this, even the newest results are cut
+	// Summary, if set, replaces all but the goal and the last exchange.
+	Summary string `json:"summary,omitempty"`
+}
+
+// Compacted answers a Compact: with the new conversation, or with the text that must be summarised first.
+type Compacted struct {
+	Transcript string `json:"transcript,omitempty"`
+	Size       int64  `json:"size,omitempty"`
+	Old        string `json:"old,omitempty"`
 }

@@ -22,6 +22,7 @@ type phase string
 const (
 	preparing  phase = ""
 	thinking   phase = "thinking"
+	compacting phase = "compacting"
 	admitting  phase = "admitting"
 	confirming phase = "confirming"
 	calling    phase = "calling"
@@ -40,6 +41,9 @@ type delegation struct {
 	Model modelCall     `json:"model"`
 	Calls []effect.Call `json:"calls,omitempty"` // those of the last reply that have no result yet
 	Key   string        `json:"key,omitempty"`   // of Calls[0]
+
+	Compaction *compaction `json:"compaction,omitempty"`
+	Compacted  int64       `json:"compacted,omitempty"` // Talk.Likely after the last one
 }
 
 func (m *Machine) startDelegation(t *task) error {
@@ -54,7 +58,7 @@ func (m *Machine) startDelegation(t *task) error {
 	}
 	d := &delegation{
 		Throws: options.Get("on_limit").Str() == "throw", Remembers: t.Ambient.Delegations == 0,
-		Model: modelCall{Name: "delegate", Summary: "delegate " + value.Clip(goal, 60), Keep: true},
+		Model: modelCall{Name: "delegate", Summary: "delegate " + value.Clip(goal, 60), Keep: true, Shrinks: true},
 	}
 	if d.Picked, err = m.toolNames(options.Get("tools")); err != nil {
 		return err
@@ -102,6 +106,8 @@ func (d *delegation) resume(m *Machine, t *task) error {
 		err = d.prepare(m, t)
 	case thinking:
 		err = d.think(m, t)
+	case compacting:
+		err = d.compact(m, t)
 	case admitting:
 		err = d.admit(m, t)
 	case confirming:
@@ -170,7 +176,15 @@ func (m *Machine) window(memory string, size int, messages []effect.Message) []e
 }
 
 func (d *delegation) think(m *Machine, t *task) error {
+	if d.Model.Models == nil && d.nearlyFull(m, t) { // between steps
+		d.startCompaction(m, t)
+		return nil
+	}
 	reply, err := d.Model.advance(m, t, &d.Talk)
+	if errors.Is(err, errOverflow) {
+		d.startCompaction(m, t)
+		return nil
+	}
 	if reply == nil {
 		return err
 	}

@@ -85,7 +85,7 @@ func (c *consent) weight() int    { return len(c.Summary) }
 func (c *conversation) weight() int {
 	size := len(c.System)
 	for _, message := range c.Messages {
-		size += messageOverhead + len(message.Text)
+		size += int(message.Size())
 	}
 	return size
 }

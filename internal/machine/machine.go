@@ -82,6 +82,7 @@ type state struct {
 	MockTurns map[string]int      `json:"mock_turns"` // by script
 	Quirks    map[string][]string `json:"quirks"`     // by modelKey
 	Servers   map[string]*server  `json:"servers,omitempty"`
+	Windows   map[string]int64    `json:"windows,omitempty"` // learnt from overflows, by modelKey
 	Revealed  []string            `json:"revealed,omitempty"`
 	StoppedBy policy.Cap          `json:"stopped_by,omitempty"`
 	Holder    string              `json:"holder,omitempty"`

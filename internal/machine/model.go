@@ -11,14 +11,6 @@ import (
 	"github.com/orchard/orchard/internal/value"
 )
 
-// What a provider adds to a prompt, in tokens, at most.
-const (
-	promptOverhead  = 128
-	messageOverhead = 16
-	toolOverhead    = 32
-	toolsOverhead   = 512
-)
-
 const (
 	firstBackoffMS = 500
 	maxBackoffMS   = 60_000
@@ -26,61 +18,6 @@ const (
 	lostRetries = 10
 	maxQuirks   = 12
 )
-
-// conversation is a transcript by reference, with the messages that it does not hold yet.
-type conversation struct {
-	Transcript string           `json:"transcript,omitempty"`
-	System     string           `json:"system,omitempty"`
-	Tools      []effect.ToolDef `json:"tools,omitempty"`
-	Messages   []effect.Message `json:"messages,omitempty"`
-
-	// Bytes bounds the prompt's tokens for any model. Tokens is a closer bound
-	// for the model that last counted them: its count, and the bytes added since.
-	Bytes   int64 `json:"bytes"`
-	Tokens  int64 `json:"tokens"`
-	Counter int   `json:"counter,omitempty"`
-}
-
-func newConversation(system string, tools []effect.ToolDef) conversation {
-	size := promptOverhead + len(system)
-	for i, tool := range tools {
-		if size += toolOverhead + len(tool.Name) + len(tool.Description) + len(tool.Schema); i == 0 {
-			size += toolsOverhead
-		}
-	}
-	return conversation{System: system, Tools: tools, Bytes: int64(size), Tokens: int64(size)}
-}
-
-func (c *conversation) add(message effect.Message) {
-	size := int64(messageOverhead + len(message.Text) + len(message.CallID))
-	for _, call := range message.Calls {
-		size += int64(messageOverhead + len(call.ID) + len(call.Name) + len(call.Args))
-	}
-	c.Messages = append(c.Messages, message)
-	c.Bytes, c.Tokens = c.Bytes+size, c.Tokens+size
-}
-
-func (c *conversation) say(text string) { c.add(effect.Message{Role: effect.User, Text: text}) }
-
-// accept adds a model's reply.
-func (c *conversation) accept(model int, reply *effect.ModelReply) {
-	before := c.Bytes
-	c.add(effect.Message{Role: effect.Assistant, Text: reply.Text, Calls: reply.Calls})
-	if !reply.Estimated && reply.Tokens.Prompt() > 0 {
-		// Reasoning that goes back to the provider is in the output's count, but not in its text.
-		c.Counter, c.Tokens = model, reply.Tokens.Prompt()+max(c.Bytes-before, reply.Tokens.Output+messageOverhead)
-	}
-	if reply.Transcript != "" {
-		c.Transcript, c.System, c.Tools, c.Messages = reply.Transcript, "", nil, nil
-	}
-}
-
-func (c *conversation) bound(model int) int64 {
-	if model == c.Counter {
-		return c.Tokens
-	}
-	return max(c.Bytes, c.Tokens)
-}
 
 // modelCall is one step: its attempts at a model and its fallbacks, each with a reservation.
 type modelCall struct {
@@ -92,20 +29,25 @@ type modelCall struct {
 	MaxTokens   int             `json:"max_tokens,omitempty"`
 	Temperature *float64        `json:"temperature,omitempty"`
 
+	// Shrinks is set when the caller answers errOverflow by making the conversation smaller.
+	Shrinks bool `json:"shrinks,omitempty"`
+	Partial bool `json:"partial,omitempty"` // a reply that was cut off will do, as no program sees it
+
 	tries
 }
 
 // tries is the progress of a modelCall, which starts anew with each step.
 type tries struct {
-	Counted  bool           `json:"counted,omitempty"`
-	Model    int            `json:"model,omitempty"`
-	Models   []modelHealth  `json:"models,omitempty"`
-	InFlight bool           `json:"in_flight,omitempty"`
-	Turn     int            `json:"turn,omitempty"`
-	Resend   bool           `json:"resend,omitempty"` // the last attempt was lost or never sent, so a mock's turn is not used up
-	Lost     int            `json:"lost,omitempty"`
-	GiveUpAt int64          `json:"give_up_at,omitempty"`
-	Lowered  *policy.Breach `json:"lowered,omitempty"`
+	Counted   bool           `json:"counted,omitempty"`
+	Model     int            `json:"model,omitempty"`
+	Models    []modelHealth  `json:"models,omitempty"`
+	InFlight  bool           `json:"in_flight,omitempty"`
+	Turn      int            `json:"turn,omitempty"`
+	Resend    bool           `json:"resend,omitempty"` // the last attempt was lost or never sent, so a mock's turn is not used up
+	Overflows int            `json:"overflows,omitempty"`
+	Lost      int            `json:"lost,omitempty"`
+	GiveUpAt  int64          `json:"give_up_at,omitempty"`
+	Lowered   *policy.Breach `json:"lowered,omitempty"`
 }
 
 type modelHealth struct {
@@ -135,6 +77,11 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 		if result.Error != nil {
 			return nil, result.Error
 		}
+		if result.Fault != nil && result.Fault.Overflow && c.Shrinks && c.Overflows < maxOverflows {
+			c.Overflows++
+			m.learnWindow(agent, c, talk, result.Fault.Window)
+			return nil, errOverflow
+		}
 		c.noteFault(m, t, agent, result)
 	}
 	next := -1
@@ -163,10 +110,7 @@ func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index i
 	model := m.program.Agents[agent].Models[index]
 	call := effect.ModelCall{
 		Model: index, Transcript: talk.Transcript, System: talk.System, Tools: talk.Tools, Messages: slices.Clip(talk.Messages), Keep: c.Keep,
-		Schema: c.Schema, SchemaName: c.SchemaName, MaxTokens: model.MaxTokens, Temperature: model.Temperature, Quirks: m.Quirks[modelKey(agent, index)],
-	}
-	if c.MaxTokens > 0 {
-		call.MaxTokens = c.MaxTokens
+		Schema: c.Schema, SchemaName: c.SchemaName, MaxTokens: c.replyLimit(m, agent, index), Temperature: model.Temperature, Quirks: m.Quirks[modelKey(agent, index)],
 	}
 	if c.Temperature != nil {
 		call.Temperature = c.Temperature
@@ -228,7 +172,7 @@ func (m *Machine) settle(p *pending, result effect.Result) {
 func (c *modelCall) conclude(talk *conversation, reply *effect.ModelReply) (*effect.ModelReply, error) {
 	done := c.tries
 	c.tries = tries{}
-	if reply.Finish == "" {
+	if reply.Finish == "" || (c.Partial && reply.Finish == effect.CutOff) {
 		talk.accept(done.Model, reply)
 		return reply, nil
 	}

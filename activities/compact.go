@@ -1,0 +1,25 @@
+package activities
+
+import (
+	"context"
+
+	"github.com/orchard/orchard/internal/effect"
+)
+
+func (j *job) compact(ctx context.Context) (effect.Result, error) {
+	ask := j.Compact
+	whole, err := j.conversation(ctx, &effect.ModelCall{Transcript: ask.Transcript, System: ask.System, Tools: ask.Tools, Messages: ask.Messages})
+	if isPermanent(err) {
+		return failed("runtime", err), nil
+	} else if err != nil {
+		return effect.Result{}, err
+	}
+	defer j.transcripts.Release(whole)
+	smaller, old := whole.Compact(ask)
+	if smaller == nil {
+		return effect.Result{Compacted: &effect.Compacted{Old: old}}, nil
+	}
+	defer j.transcripts.Release(smaller)
+	ref, err := j.transcripts.Save(ctx, smaller, j.workflowID)
+	return effect.Result{Compacted: &effect.Compacted{Transcript: ref, Size: smaller.Size()}}, err
+}
