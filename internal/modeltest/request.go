@@ -25,7 +25,9 @@ type Request struct {
 	SchemaName  string
 	Strict      bool
 
-	stream, wantsUsage bool
+	Responses bool // it came through the Responses API
+
+	stream, wantsUsage, wantsReasoning bool
 }
 
 // Message is one message of a request.

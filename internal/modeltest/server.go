@@ -32,10 +32,14 @@ type Server struct {
 // that OpenAI would reject gets a 400 and never reaches it.
 func New(t testing.TB, answer func(Request) Reply) *Server {
 	t.Helper()
+	return start(t, answer, func(s *Server, mux *http.ServeMux) { mux.HandleFunc("POST /v1/chat/completions", s.serve) })
+}
+
+func start(t testing.TB, answer func(Request) Reply, route func(*Server, *http.ServeMux)) *Server {
 	closed, stop := context.WithCancel(context.Background())
 	s := &Server{answer: answer, closed: closed}
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/chat/completions", s.serve)
+	route(s, mux)
 	server := httptest.NewServer(mux)
 	s.URL = server.URL + "/v1"
 	t.Cleanup(func() {
@@ -71,11 +75,15 @@ func (s *Server) Bill() policy.Tokens {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	s.serveAPI(w, r, parseRequest, Reply.write)
+}
+
+func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request, parse func([]byte) (Request, error), write func(Reply, http.ResponseWriter, Request)) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return
 	}
-	req, err := parseRequest(body)
+	req, err := parse(body)
 	if err != nil {
 		s.mu.Lock()
 		s.rejected = append(s.rejected, err.Error())
@@ -100,7 +108,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case reply.Status != 0:
 		reply.writeRaw(w)
 	default:
-		s.settle(req, reply).write(w, req)
+		write(s.settle(req, reply), w, req)
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 	maxCalls      = 4096
 )
 
+var errOverLimits = fmt.Errorf("%w: the limits are %d MiB and %d tool calls", transport.ErrTooLarge, maxReplyBytes>>20, maxCalls)
+
 // assembly builds a reply from chunks.
 type assembly struct {
 	onText func(string)
@@ -58,6 +60,8 @@ func (a *assembly) add(raw []byte) error {
 	return nil
 }
 
+func (a *assembly) finished() bool { return a.finish != "" }
+
 func isError(raw json.RawMessage) bool {
 	return present(raw) && !slices.Contains([]string{`""`, "{}", "false"}, string(raw))
 }
@@ -88,7 +92,7 @@ func (a *assembly) addChoice(c choice) error {
 		a.finish = cmp.Or(a.finish, "stop")
 	}
 	if a.written+a.opaqueBytes > maxReplyBytes || len(a.calls) > maxCalls {
-		return fmt.Errorf("%w: the limits are %d MiB and %d tool calls", transport.ErrTooLarge, maxReplyBytes>>20, maxCalls)
+		return errOverLimits
 	}
 	return nil
 }

@@ -90,15 +90,17 @@ func (c *count) UnmarshalJSON(data []byte) error {
 }
 
 type usage struct {
-	Prompt     count `json:"prompt_tokens"`
-	Completion count `json:"completion_tokens"`
-	Total      count `json:"total_tokens"`
-	Cached     count `json:"cached_tokens"`           // Moonshot, Together
-	CacheHit   count `json:"prompt_cache_hit_tokens"` // DeepSeek
-	Details    struct {
-		Cached     count `json:"cached_tokens"`
-		CacheWrite count `json:"cache_write_tokens"`
-	} `json:"prompt_tokens_details"`
+	Prompt     count        `json:"prompt_tokens"`
+	Completion count        `json:"completion_tokens"`
+	Total      count        `json:"total_tokens"`
+	Cached     count        `json:"cached_tokens"`           // Moonshot, Together
+	CacheHit   count        `json:"prompt_cache_hit_tokens"` // DeepSeek
+	Details    cacheDetails `json:"prompt_tokens_details"`
+}
+
+type cacheDetails struct {
+	Cached     count `json:"cached_tokens"`
+	CacheWrite count `json:"cache_write_tokens"`
 }
 
 func (u usage) tokens() policy.Tokens {

@@ -16,7 +16,7 @@ const (
 	maxStrayBytes = 64 << 10
 )
 
-var errNotChat = errors.New("the answer is not a chat completion (check base_url)")
+var errNotChat = errors.New("the answer is not a model's reply (check base_url)")
 
 // events reframes a response, whether a stream or plain JSON, as one data line
 // for each JSON value.

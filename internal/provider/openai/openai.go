@@ -1,4 +1,4 @@
-// Package openai speaks OpenAI-style chat completions, to OpenAI and to the servers that imitate it.
+// Package openai speaks chat completions and the Responses API, to OpenAI and to the servers that imitate it.
 package openai
 
 import (
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/provider/prompttools"
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
@@ -55,51 +57,108 @@ func New(cfg provider.Config) (provider.Provider, error) {
 	return &model{config: cfg, endpoint: endpoint, limits: transport.DefaultLimits, usageWait: usageWait}, nil
 }
 
-// Complete streams one chat completion.
+// Complete makes one request, to whichever API the model needs.
 func (m *model) Complete(ctx context.Context, req provider.Request) (provider.Reply, *effect.ModelFault) {
-	chat := m.newChat(req)
-	body, err := json.Marshal(chat)
+	if !slices.Contains(req.Quirks, toolsInPrompt) {
+		return m.complete(ctx, req)
+	}
+	if len(req.Tools) > 0 { // a reply held to the schema could not be a call
+		req.Quirks = append(slices.Clip(req.Quirks), schemaInPrompt)
+	}
+	return prompttools.Complete(ctx, req, m.complete)
+}
+
+// attempt is a request in the terms of one API.
+type attempt struct {
+	request any // for encoding
+	open    func(context.Context, *sdk.Client) (rawStream, error)
+	reader  replyReader
+	maker   string
+	wrapped bool
+	// remedies lists the changes that might answer a refusal, the likeliest first.
+	remedies func(refusal) []remedy
+	linger   time.Duration // how long to read on once the reply has finished
+}
+
+type rawStream interface {
+	RecvRaw() ([]byte, error)
+	io.Closer
+}
+
+type replyReader interface {
+	add(event []byte) error
+	finished() bool
+	check() error
+	reply(req provider.Request, wrapped bool, requestBytes int, maker string) provider.Reply
+}
+
+func (m *model) newAttempt(req provider.Request) attempt {
+	live := func(wrapped bool) func(string) {
+		if wrapped {
+			return nil
+		}
+		return req.OnText
+	}
+	if m.usesResponses(req) {
+		r := m.newResponsesRequest(req)
+		return attempt{
+			request: r, reader: &responseAssembly{assembly: assembly{onText: live(r.wrapped)}}, maker: m.responsesMaker(), wrapped: r.wrapped,
+			remedies: func(no refusal) []remedy { return r.remedies(no, m.atOpenAI()) },
+			open: func(ctx context.Context, client *sdk.Client) (rawStream, error) {
+				return client.CreateResponseStream(ctx, sdk.CreateResponseRequest{})
+			},
+		}
+	}
+	c := m.newChat(req)
+	return attempt{
+		request: c, reader: &assembly{onText: live(c.wrapped)}, maker: m.config.Maker(), wrapped: c.wrapped,
+		remedies: c.remedies, linger: m.usageWait,
+		open: func(ctx context.Context, client *sdk.Client) (rawStream, error) {
+			return client.CreateChatCompletionStream(ctx, sdk.ChatCompletionRequest{})
+		},
+	}
+}
+
+func (m *model) complete(ctx context.Context, req provider.Request) (provider.Reply, *effect.ModelFault) {
+	a := m.newAttempt(req)
+	body, err := json.Marshal(a.request)
 	if err != nil {
 		return provider.Reply{}, m.endpoint.Explain(&effect.ModelFault{Message: "cannot write the request: " + err.Error()})
 	}
 	exchange := transport.New(ctx, m.limits)
 	defer exchange.Close()
 
-	got := &assembly{}
-	if !chat.wrapped {
-		got.onText = req.OnText
-	}
-	if err := m.stream(ctx, exchange, body, got); err != nil {
+	if err := m.stream(ctx, exchange, body, a); err != nil {
 		fault := exchange.Fault(err)
 		if errors.Is(err, errNotChat) {
 			fault.Message, fault.Retryable, fault.MaybeBilled = err.Error(), false, false
 		}
-		chat.suggestQuirk(fault, err, req.Quirks)
+		suggestQuirk(fault, a.remedies(refusal{fault, err}), req.Quirks)
 		return provider.Reply{}, m.endpoint.Explain(fault)
 	}
-	reply := got.reply(req, chat.wrapped, len(body), m.config.Maker())
-	if chat.wrapped && req.OnText != nil && reply.Text != "" {
+	reply := a.reader.reply(req, a.wrapped, len(body), a.maker)
+	if a.wrapped && req.OnText != nil && reply.Text != "" {
 		req.OnText(reply.Text)
 	}
 	return reply, nil
 }
 
-func (m *model) stream(ctx context.Context, exchange *transport.Exchange, body []byte, got *assembly) error {
+func (m *model) stream(ctx context.Context, exchange *transport.Exchange, body []byte, a attempt) error {
 	base := *m.endpoint.URL
 	link := &link{exchange: exchange, body: body, query: base.RawQuery}
 	base.RawQuery, base.Fragment = "", ""
 	config := sdk.DefaultConfig(m.endpoint.Key)
 	config.BaseURL, config.HTTPClient = base.String(), link
 
-	stream, err := sdk.NewClientWithConfig(config).CreateChatCompletionStream(ctx, sdk.ChatCompletionRequest{})
+	stream, err := a.open(ctx, sdk.NewClientWithConfig(config))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = stream.Close() }()
-	for {
-		chunk, err := stream.RecvRaw()
+	for got := a.reader; ; {
+		event, err := stream.RecvRaw()
 		switch {
-		case err != nil && got.finish != "" && ctx.Err() == nil:
+		case err != nil && got.finished() && ctx.Err() == nil:
 			return got.check() // at worst the usage is lost
 		case errors.Is(err, io.EOF) && link.events.ended:
 			return got.check()
@@ -108,12 +167,15 @@ func (m *model) stream(ctx context.Context, exchange *transport.Exchange, body [
 		case err != nil:
 			return cmp.Or(ctx.Err(), err)
 		}
-		unfinished := got.finish == ""
-		if err := got.add(chunk); err != nil {
+		unfinished := !got.finished()
+		if err := got.add(event); err != nil {
 			return err
 		}
-		if unfinished && got.finish != "" {
-			exchange.EndWithin(m.usageWait)
+		if unfinished && got.finished() {
+			if a.linger == 0 {
+				return got.check()
+			}
+			exchange.EndWithin(a.linger)
 		}
 	}
 }

@@ -76,11 +76,8 @@ func (m *model) newChat(req provider.Request) chat {
 	if len(c.Tools) > 0 && has(noReasoning) {
 		c.ReasoningEffort = sdk.ReasoningEffortNone
 	}
-	system := req.System
-	if len(req.Schema) > 0 && has(schemaInPrompt) {
-		system = strings.TrimSpace(system + "\n\nAnswer with JSON only, fitting this JSON Schema:\n" + string(req.Schema))
-	} else if len(req.Schema) > 0 {
-		format := schema.Fit(req.Schema)
+	system, format := systemAndFormat(req)
+	if format != nil {
 		c.wrapped = format.Wrapped
 		c.ResponseFormat = &sdk.ChatCompletionResponseFormat{
 			Type: sdk.ChatCompletionResponseFormatTypeJSONSchema,
@@ -93,11 +90,23 @@ func (m *model) newChat(req provider.Request) chat {
 	return c
 }
 
+// systemAndFormat puts the reply's schema, if any, in one of the two.
+func systemAndFormat(req provider.Request) (string, *schema.Format) {
+	switch {
+	case len(req.Schema) == 0:
+		return req.System, nil
+	case slices.Contains(req.Quirks, schemaInPrompt):
+		return strings.TrimSpace(req.System + "\n\nAnswer with JSON only, fitting this JSON Schema:\n" + string(req.Schema)), nil
+	}
+	return req.System, new(schema.Fit(req.Schema))
+}
+
+func (m *model) atOpenAI() bool { return m.endpoint.URL.Hostname() == "api.openai.com" }
+
 // takesCompletionTokens picks the name of the token limit. An unknown server gets
 // the old name, because many ignore the new one, and would then have no limit.
 func (m *model) takesCompletionTokens() bool {
-	host := m.endpoint.URL.Hostname()
-	return host == "api.openai.com" || host == "api.groq.com" ||
+	return m.atOpenAI() || m.endpoint.URL.Hostname() == "api.groq.com" ||
 		(m.config.Provider == "openai" && reasoningModel.MatchString(m.config.Name))
 }
 

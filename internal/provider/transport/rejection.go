@@ -26,11 +26,11 @@ const (
 )
 
 var (
-	outOfQuota    = regexp.MustCompile(`(?i)insufficient[_ ](quota|balance|credits|funds)|billing_(hard_limit|not_active)|usage_limit_reached|credit balance`)
+	outOfQuota    = regexp.MustCompile(`(?i)insufficient[_ ](quota|balance|credits|funds)|billing_(hard_limit|not_active)|(usage|spend)_limit_(reached|exceeded)|credit[_ ]balance`)
 	quotaExceeded = regexp.MustCompile(`(?i)exceeded your current quota`) // Gemini says so of rate limits too, but names a wait
 	neverFits     = regexp.MustCompile(`(?i)request too large for`)
 	modelSlipped  = regexp.MustCompile(`tool_use_failed|json_validate_failed|output_parse_failed`) // Groq's 400 for malformed output
-	lastingKind   = regexp.MustCompile(`invalid_request_error|authentication_error|permission_error|not_found_error|invalid_api_key|context_length_exceeded`)
+	lastingKind   = regexp.MustCompile(`invalid_request_error|authentication_error|permission_error|not_found_error|invalid_api_key|invalid_prompt`)
 	waitInBody    = regexp.MustCompile(`(?i)(?:try again in |retry in |"retryDelay":\s*")((?:[0-9.]+(?:ms|s|m|h))+)`)
 	htmlMarkup    = regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
 )

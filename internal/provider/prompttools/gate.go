@@ -1,0 +1,44 @@
+package prompttools
+
+import "strings"
+
+// gate shows a reply as it arrives, up to where it might turn out to be a call.
+type gate struct {
+	show  func(string)
+	text  strings.Builder
+	shown int
+	shut  bool
+}
+
+func (g *gate) add(delta string) {
+	if g.text.WriteString(delta); g.shut {
+		return
+	}
+	text := g.text.String()
+	if g.shown == 0 {
+		start := strings.TrimLeft(text, space)
+		if g.shut = start != "" && strings.ContainsAny(start[:1], "{[`"); g.shut || start == "" {
+			return
+		}
+	}
+	end := g.shown
+	for ; end < len(text); end++ {
+		if text[end] != '<' {
+			continue
+		}
+		for _, tag := range []string{openCall, openThink, closeThink} {
+			if g.shut = strings.HasPrefix(text[end:], tag); g.shut || strings.HasPrefix(tag, text[end:]) {
+				g.release(end)
+				return
+			}
+		}
+	}
+	g.release(end)
+}
+
+func (g *gate) release(end int) {
+	if end > g.shown {
+		g.show(g.text.String()[g.shown:end])
+		g.shown = end
+	}
+}
