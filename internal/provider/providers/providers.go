@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/provider/anthropic"
 	"github.com/orchard/orchard/internal/provider/mock"
 	"github.com/orchard/orchard/internal/provider/openai"
 )
@@ -15,6 +16,8 @@ func New(cfg provider.Config) (provider.Provider, error) {
 	switch {
 	case cfg.Provider == "mock":
 		return mock.New(cfg)
+	case cfg.Provider == "anthropic":
+		return anthropic.New(cfg)
 	case openai.Serves(cfg.Provider):
 		return openai.New(cfg)
 	}

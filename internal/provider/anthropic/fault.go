@@ -1,0 +1,95 @@
+package anthropic
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/transport"
+)
+
+// The quirks. Runs keep these names in their history.
+const (
+	noTemperature  = "no_temperature"
+	schemaInPrompt = "schema_in_prompt"
+	noCache        = "no_cache"
+	noThinking     = "no_thinking"
+)
+
+const statusOverloaded = 529
+
+// statusOfKind gives an error inside a stream the status that it would have had before it.
+var statusOfKind = map[string]int{
+	"invalid_request_error": http.StatusBadRequest,
+	"authentication_error":  http.StatusUnauthorized,
+	"billing_error":         http.StatusPaymentRequired,
+	"permission_error":      http.StatusForbidden,
+	"not_found_error":       http.StatusNotFound,
+	"request_too_large":     http.StatusRequestEntityTooLarge,
+	"rate_limit_error":      http.StatusTooManyRequests,
+	"api_error":             http.StatusInternalServerError,
+	"timeout_error":         http.StatusGatewayTimeout,
+	"overloaded_error":      statusOverloaded,
+}
+
+var (
+	overflow   = regexp.MustCompile(`(?i)(?:prompt is too long|exceed context limit)(?:[^>]*> *(\d+))?`)
+	spendLimit = regexp.MustCompile(`spend_limit_reached`) // a 429 that lasts until the next month
+
+	namesTemperature = regexp.MustCompile(`(?i)temperature`)
+	namesSchema      = regexp.MustCompile(`(?i)output[_ ](config|format)|structured output|\bschemas?\b|grammar`)
+	namesCache       = regexp.MustCompile(`(?i)cache_control|prompt caching`)
+	// A signature holds only for its own model and conversation, and compaction changes the conversation.
+	badThinking = regexp.MustCompile(`(?i)signature|thinking.? blocks?`)
+)
+
+// refine adds to a fault what only Anthropic's own errors tell.
+func (r request) refine(fault *effect.ModelFault, err error, tried []string) {
+	if errors.Is(err, errNotMessage) {
+		fault.Message, fault.Retryable, fault.MaybeBilled = err.Error(), false, false
+	}
+	var rejection *transport.Rejection
+	if !errors.As(err, &rejection) {
+		return
+	}
+	body, _ := schema.Parse(rejection.Body)
+	if status := statusOfKind[body.Object("error").Text("type")]; fault.Status == 0 && status != 0 {
+		fault.Status, fault.Retryable = status, fault.Retryable && provider.RetryableStatus(status)
+	}
+	words := rejection.Error()
+	switch tooLong := overflow.FindStringSubmatch(words); {
+	case tooLong != nil:
+		window, _ := strconv.ParseInt(tooLong[1], 10, 64) // 0 where none is named
+		fault.Overflow, fault.Window, fault.Retryable = true, cmp.Or(window, fault.Window), false
+	case fault.Status == http.StatusRequestEntityTooLarge:
+		fault.Overflow = true
+	case spendLimit.Match(rejection.Body):
+		fault.Retryable = false
+	case !fault.Retryable && (fault.Status == http.StatusBadRequest || fault.Status == http.StatusUnprocessableEntity):
+		r.suggestQuirk(fault, words, tried)
+	}
+}
+
+// suggestQuirk names the change that would get this request accepted. Each is suggested once, so the attempts end.
+func (r request) suggestQuirk(fault *effect.ModelFault, words string, tried []string) {
+	for _, remedy := range []struct {
+		applies       bool
+		quirk, action string
+	}{
+		{r.Output != nil && namesSchema.MatchString(words), schemaInPrompt, "putting the schema in the prompt"},
+		{r.Temperature != nil && namesTemperature.MatchString(words), noTemperature, "leaving temperature out"},
+		{namesCache.MatchString(words), noCache, "turning prompt caching off"},
+		{r.hasThinking() && badThinking.MatchString(words), noThinking, "leaving earlier thinking out"},
+	} {
+		if remedy.applies && !slices.Contains(tried, remedy.quirk) {
+			fault.Quirk, fault.Message = remedy.quirk, remedy.action+" after "+fault.Message
+			return
+		}
+	}
+}
