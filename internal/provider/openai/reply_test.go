@@ -63,6 +63,7 @@ func TestToolCallFragments(t *testing.T) {
 		"interleaved by index": {[]string{open(`"index":0,"id":"x",`, "a"), open(`"index":1,"id":"y",`, "b"), end(`"index":0,`, "1"), end(`"index":1,"id":"",`, "2")}, two},
 		"interleaved by ID":    {[]string{open(`"id":"x",`, "a"), open(`"id":"y",`, "b"), end(`"id":"x",`, "1"), end(`"id":"y",`, "2")}, two},
 		"all at index 0":       {[]string{`{"index":0,"id":"x",` + a1 + `}`, open(`"index":0,"id":"y",`, "b"), end(`"index":0,`, "2")}, two},
+		"one tool at index 0":  {[]string{`{"index":0,"id":"x",` + a1 + `}`, `{"index":0,"id":"y",` + a1 + `}`}, []string{one[0], one[0]}},
 		"no index or ID":       {[]string{`{` + a1 + `},{` + b2 + `}`}, two},
 		"the same call twice":  {[]string{`{"id":"x",` + a1 + `}`, `{"id":"x",` + a1 + `}`}, []string{one[0], one[0]}},
 		"an ID each fragment":  {[]string{open(`"index":0,"id":"x",`, "a"), end(`"index":0,"id":"y",`, "1")}, one},

@@ -7,6 +7,7 @@ type gate struct {
 	show  func(string)
 	text  strings.Builder
 	shown int
+	begun bool // something other than space has come
 	shut  bool
 }
 
@@ -15,9 +16,10 @@ func (g *gate) add(delta string) {
 		return
 	}
 	text := g.text.String()
-	if g.shown == 0 {
-		start := strings.TrimLeft(text, space)
-		if g.shut = start != "" && strings.ContainsAny(start[:1], "{[`"); g.shut || start == "" {
+	if !g.begun {
+		start := strings.TrimLeft(delta, space)
+		g.begun = start != ""
+		if g.shut = g.begun && strings.ContainsAny(start[:1], "{[`"); g.shut || !g.begun {
 			return
 		}
 	}

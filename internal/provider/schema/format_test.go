@@ -23,6 +23,12 @@ func TestFit(t *testing.T) {
 		{mapOfInts, mapOfInts, false, false},
 		{`{"type":"array","items":` + mapOfInts + `}`, wrapper(`{"type":"array","items":`+mapOfInts+`}`, ""), false, true},
 		{`{"type":"array","items":{"$ref":"#"}}`, wrapper(tree, `,"$defs":{"orchard.root":`+tree+`}`), true, true},
+		{
+			`{"type":"object","properties":{"in":{"type":"object","properties":{"o":{"type":["string","null"]}}}}}`,
+			`{"type":"object","properties":{"in":{"type":"object","properties":{"o":{"type":["string","null"]}},"required":["o"],"additionalProperties":false}},"required":["in"],"additionalProperties":false}`,
+			true, false,
+		},
+		{`{"type":"object","properties":{"m":` + mapOfInts + `}}`, `{"type":"object","properties":{"m":` + mapOfInts + `}}`, false, false},
 		{`{"$ref":"#/$defs/N","$defs":{"N":{` + closed + `}}}`, `{` + closed + `,"$defs":{"N":{` + closed + `}}}`, true, false},
 		{
 			`{"type":"object","properties":{"z":{"type":"integer"},"default":{"anyOf":[{"type":"string"},{"type":"null"}]}},"required":["z"]}`,
