@@ -2,10 +2,12 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/recall"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/value"
 )
@@ -45,34 +47,55 @@ func (f facts) All(ctx context.Context) ([]effect.Fact, error) {
 
 func (j *job) recall(ctx context.Context) (effect.Result, error) {
 	memory, recalled := j.agent.Memory, new(effect.Recalled)
+	var unshown []recall.Source
 	if memory.Facts {
 		stored, err := j.Store.Facts(ctx, j.scope(memory.Name))
 		if err != nil {
 			return effect.Result{}, err
 		}
-		recalled.Facts = j.promptFacts(stored)
+		var rest []store.Fact
+		if recalled.Facts, rest = j.promptFacts(stored); memory.Semantic {
+			unshown = factSources(rest)
+		}
 	}
 	if memory.Conversation {
-		stored, err := j.Store.Conversation(ctx, j.scope(memory.Name), memory.Window)
+		limit := memory.Window
+		if memory.Semantic {
+			limit = max(limit, maxSearchedMessages)
+		}
+		stored, err := j.Store.Conversation(ctx, j.scope(memory.Name), limit)
 		if err != nil {
 			return effect.Result{}, err
 		}
-		recalled.Conversation = j.promptConversation(stored)
+		recalled.Conversation = j.promptConversation(stored[max(0, len(stored)-memory.Window):])
+		if memory.Semantic {
+			unshown = append(unshown, exchangeSources(stored[:len(stored)-len(recalled.Conversation)])...)
+		}
 	}
-	return effect.Result{Context: recalled}, nil
+	var err error
+	recalled.Passages, err = j.search(ctx, unshown)
+	if failure, ok := errors.AsType[*effect.Failure](err); ok {
+		return effect.Result{Error: failure}, nil
+	}
+	return effect.Result{Context: recalled}, err
 }
 
-// promptFacts gives the facts that fit, and then one that tells the model of the rest.
-func (j *job) promptFacts(stored []store.Fact) (shown []effect.Fact) {
+// promptFacts gives the facts that fit, and then one that tells the model of the others.
+// The rest are those that it cut or left out.
+func (j *job) promptFacts(stored []store.Fact) (shown []effect.Fact, rest []store.Fact) {
 	room := maxPromptFacts
 	for i, f := range stored {
-		fact := effect.Fact{Key: j.redactor.Text(f.Key), Value: value.Clip(j.redactor.Text(f.Value), maxPromptFact)}
+		whole := j.redactor.Text(f.Value)
+		fact := effect.Fact{Key: j.redactor.Text(f.Key), Value: value.Clip(whole, maxPromptFact)}
 		if room -= len(fact.Key) + len(fact.Value) + factOverhead; room < 0 {
-			return append(shown, effect.Fact{Key: "…", Value: fmt.Sprintf("%d more facts are not shown here; recall finds them", len(stored)-i)})
+			note := effect.Fact{Key: "…", Value: fmt.Sprintf("%d more facts are not shown here; recall finds them", len(stored)-i)}
+			return append(shown, note), append(rest, stored[i:]...)
 		}
-		shown = append(shown, fact)
+		if shown = append(shown, fact); fact.Value != whole {
+			rest = append(rest, f)
+		}
 	}
-	return shown
+	return shown, rest
 }
 
 // promptConversation gives the newest messages that fit, starting with a user's as providers expect.
