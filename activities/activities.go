@@ -16,6 +16,7 @@ import (
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/ir"
 	"github.com/orchard/orchard/internal/lru"
+	"github.com/orchard/orchard/internal/recall"
 	"github.com/orchard/orchard/internal/registry"
 	"github.com/orchard/orchard/internal/resident"
 	"github.com/orchard/orchard/internal/secret"
@@ -49,6 +50,8 @@ type Config struct {
 	Searchable func(ctx context.Context) bool
 	// OnText, if set, gets a model's text as it arrives, redacted. It must return quickly.
 	OnText func(run string, step int, delta string)
+	// OnTextEnd, if set, hears that a model call has ended, however it did. It must return quickly.
+	OnTextEnd func(run string, step int)
 }
 
 const (
@@ -70,13 +73,14 @@ type activities struct {
 	Config
 	programs    *lru.Cache[program]
 	transcripts *transcript.Archive
+	library     *recall.Library
 }
 
 func newActivities(cfg Config) *activities {
 	if cfg.Residents == nil {
 		cfg.Residents = resident.NewTable()
 	}
-	return &activities{cfg, lru.New[program](programCacheBytes), transcript.New(cfg.Store, transcriptCacheBytes)}
+	return &activities{cfg, lru.New[program](programCacheBytes), transcript.New(cfg.Store, transcriptCacheBytes), recall.New(cfg.Store)}
 }
 
 // job is one effect, with what it needs of its run.

@@ -47,6 +47,9 @@ func (j *job) callModel(ctx context.Context) effect.Result {
 	if j.OnText != nil {
 		request.OnText = func(delta string) { j.show(shown.Next(delta)) }
 	}
+	if j.OnTextEnd != nil {
+		defer j.OnTextEnd(j.workflowID, j.Step)
+	}
 	reply, failure := model.Complete(ctx, request)
 	if failure == nil && ctx.Err() != nil {
 		// A stream that we cut off can look like one that ended.
@@ -103,7 +106,7 @@ func (j *job) conversation(ctx context.Context, call *effect.ModelCall) (*transc
 }
 
 func (j *job) show(text string) {
-	if text != "" {
+	if text != "" && j.OnText != nil {
 		j.OnText(j.workflowID, j.Step, text)
 	}
 }

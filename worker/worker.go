@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/live"
 	"github.com/orchard/orchard/internal/resident"
 	"github.com/orchard/orchard/workflows"
 )
@@ -27,7 +29,9 @@ type Options struct {
 	Alone bool          // no other worker serves Queue
 	Drain time.Duration // how long Stop lets work in hand go on
 	Hooks contract.Hooks
-	// Activities gets its Store, Home, IsOpen and Searchable from the connection.
+	// Board, if set, is where this process can read its model calls' text as it arrives.
+	Board *live.Board
+	// Activities gets its Store, Home, IsOpen and Searchable from the connection, and its text goes to the board.
 	Activities activities.Config
 }
 
@@ -36,6 +40,7 @@ type Worker struct {
 	pollers   []sdk.Worker // of the queue, and of the one for calls that must stay on this worker
 	residents *resident.Table
 	endSweep  context.CancelFunc
+	endLive   func()
 	running   inFlight
 	failed    chan error
 }
@@ -80,6 +85,8 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 	}
 	config := options.Activities
 	config.Store, config.Home, config.IsOpen, config.Searchable, config.Residents = c.Store, c.home, c.isOpen, c.searchable, w.residents
+	board := cmp.Or(options.Board, &live.Board{})
+	config.OnText, config.OnTextEnd, w.endLive = board.Add, board.End, c.publish(board)
 	w.pollers = []sdk.Worker{sdk.New(c.Client, options.Queue, settings)}
 	workflows.Register(w.pollers[0], options.Hooks)
 	if !options.Alone {
@@ -99,12 +106,30 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 	return w, nil
 }
 
+// publish lets other processes read the board, until stop.
+func (c *Connection) publish(board *live.Board) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		board.Publish(ctx, c.Store)
+	}()
+	return func() {
+		cancel()
+		select {
+		case <-done:
+		case <-time.After(windUp):
+		}
+	}
+}
+
 // Failed gives the error of a worker that has stopped by itself.
 func (w *Worker) Failed() <-chan error { return w.failed }
 
 // Stop takes no more work, and cancels what has not finished within the drain. It may be called again.
 func (w *Worker) Stop() {
 	w.endSweep()
+	defer w.endLive()
 	defer func() { w.residents.Release(w.residents.Runs()...) }()
 	var stopping sync.WaitGroup
 	for _, poller := range w.pollers {

@@ -29,7 +29,12 @@ var migrations = [][]string{{
 	`CREATE INDEX messages_by_scope ON messages (scope, id)`,
 	`CREATE TABLE locks (scope TEXT PRIMARY KEY, workflow BYTES NOT NULL, first_run BYTES NOT NULL)`,
 	`CREATE INDEX locks_by_owner ON locks (first_run)`,
+	`CREATE TABLE partials (run BYTES NOT NULL, step BIGINT NOT NULL, skipped BIGINT NOT NULL, data BYTES NOT NULL,
+		written BIGINT NOT NULL, PRIMARY KEY (run, step))`,
 	`CREATE TABLE commits (id BYTES PRIMARY KEY, run BYTES NOT NULL, written BIGINT NOT NULL)`,
+
+	`CREATE TABLE pages (id TEXT PRIMARY KEY, data BYTES NOT NULL, fetched BIGINT NOT NULL)`,
+	`CREATE TABLE vectors (model TEXT NOT NULL, hash TEXT NOT NULL, data BYTES NOT NULL, PRIMARY KEY (model, hash))`,
 }}
 
 // migrate brings the schema up to date in one transaction, and reads the store's ID.

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/internal/contract"
 	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/live"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/worker"
 )
@@ -23,7 +23,7 @@ type follower struct {
 	joined   *runs.Run // nil if this process began the run
 	claim    *runs.Claim
 	worker   *worker.Worker
-	progress atomic.Pointer[contract.Progress]
+	display  display
 	told     string // the last notice, which is not repeated
 	requests requests
 }
@@ -81,7 +81,10 @@ func (f *follower) takeOver(ctx context.Context) (err error) {
 }
 
 func (f *follower) serve(p *program) (err error) {
+	board := &live.Board{}
+	f.display.board.Store(board)
 	f.worker, err = f.StartWorker(worker.Options{
+		Board: board,
 		Queue: f.claim.Queue,
 		Alone: true,
 		Drain: interruptGrace,
@@ -91,7 +94,7 @@ func (f *follower) serve(p *program) (err error) {
 					f.say("%s", text)
 				}
 			},
-			Paused: func(_ string, progress contract.Progress) { f.progress.Store(&progress) },
+			Paused: func(_ string, progress contract.Progress) { f.display.progress.Store(&progress) },
 		},
 		Activities: activities.Config{Registry: f.packs, Workdir: p.folder, Dotenv: true},
 	})
@@ -107,6 +110,7 @@ func (f *follower) leave() {
 		f.claim.Release()
 	}
 	f.worker, f.claim = nil, nil
+	f.display.board.Store(nil)
 }
 
 // finish waits for the run's end. If it cannot, it says how to carry the run on.
@@ -141,12 +145,22 @@ func (f *follower) wait(ctx context.Context) (*runs.Run, error) {
 	watch, trouble := time.NewTicker(watchInterval), time.NewTicker(troubleInterval)
 	defer watch.Stop()
 	defer trouble.Stop()
+	f.display.app, f.display.link, f.display.id, f.display.joined = f.app, f.link, f.id, f.joined != nil
+	defer f.display.open(ctx)()
+	frames := time.Tick(displayInterval)
 	f.fetchRequests(ctx)
 	for {
 		select {
 		case <-ended:
 			f.withdraw()
+			if waitErr == nil {
+				f.display.drain()
+			}
 			return run, waitErr
+		case <-frames:
+			if f.requests.asking == "" { // a prompt has the screen to itself
+				f.display.refresh(ctx)
+			}
 		case <-watch.C:
 			if err := f.watch(ctx); err != nil {
 				return nil, err
@@ -174,7 +188,7 @@ func (f *follower) watch(ctx context.Context) error {
 		return err
 	default:
 	}
-	switch progress := f.progress.Load(); {
+	switch progress := f.display.progress.Load(); {
 	case progress == nil:
 	case progress.Holder != "":
 		return f.waitBehind(ctx, progress.Holder)

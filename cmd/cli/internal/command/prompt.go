@@ -38,7 +38,7 @@ func (f *follower) noteRequests(ctx context.Context, shown []effect.Approval) {
 // fetchRequests looks at a joined run of which this process's worker shows nothing: it is another
 // worker's, or it only waits and so gives no worker a task. After a failure, the next look will do.
 func (f *follower) fetchRequests(ctx context.Context) {
-	if f.joined == nil || f.progress.Load() != nil {
+	if f.joined == nil || f.display.progress.Load() != nil {
 		return
 	}
 	if run, err := f.runs.Asking(ctx, f.id); err == nil && run.Stale == "" {

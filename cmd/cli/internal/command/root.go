@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/internal/embedded"
+	"github.com/orchard/orchard/internal/live"
 	"github.com/orchard/orchard/internal/registry"
 	"github.com/orchard/orchard/internal/term"
 	"github.com/orchard/orchard/packs"
@@ -37,6 +38,7 @@ type app struct {
 	settings
 	packs        *registry.Registry
 	unguardedErr io.Writer
+	screen       *live.Screen   // Err
 	keyboard     *term.Keyboard // In, if a person can be asked there
 }
 
@@ -55,7 +57,8 @@ func Execute(args []string, host Host) int {
 	}
 
 	a := &app{Host: host, unguardedErr: host.Err}
-	a.Err = term.Guard(host.Err)
+	a.screen = live.NewScreen(host.Err, host.Color)
+	a.Err = a.screen
 	if file, ok := host.In.(*os.File); ok && host.Interactive {
 		a.keyboard = term.NewKeyboard(file)
 		a.In = a.keyboard
@@ -89,9 +92,10 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.checkCommand(), a.compileCommand(),
 		a.runCommand(), a.resumeCommand(),
-		a.runsCommand(), a.statusCommand(), a.cancelCommand(),
+		a.runsCommand(), a.statusCommand(), a.watchCommand(), a.cancelCommand(),
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
 		a.auditCommand(),
+		a.memoryCommand(),
 		a.workerCommand(), a.devCommand(),
 	)
 	return root

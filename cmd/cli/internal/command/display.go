@@ -1,0 +1,231 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/live"
+	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/term"
+)
+
+const (
+	displayInterval  = 100 * time.Millisecond
+	progressInterval = 10 * time.Second
+	spendInterval    = 2 * time.Second
+	readPatience     = time.Second
+	// feedPatience is how long the last calls of a run that has ended may take to arrive.
+	feedPatience = 500 * time.Millisecond
+	// feedBacklog is how many events may wait for the display before the feed waits too.
+	feedBacklog = 1024
+	plainWidth  = 200
+)
+
+// display shows a run as it goes, for run, resume and watch.
+type display struct {
+	*app
+	*link
+	id       string
+	watching bool // it shows everything, on a terminal or off
+	joined   bool // what happened before it came is left out
+
+	board    atomic.Pointer[live.Board] // set once this process is the run's worker
+	progress atomic.Pointer[contract.Progress]
+	replayed atomic.Pointer[contract.Progress] // for want of progress from a worker here
+	moved    atomic.Bool                       // events have come since the last replay
+
+	view        live.View
+	events      chan live.Event
+	fed         chan struct{} // closed when the feed ends, with feedErr
+	feedErr     error
+	began, told time.Time
+	textOf      int // the step whose text has left a line open
+}
+
+func (d *display) size() (columns, height int, drawing bool) {
+	columns, height, drawing = d.screen.Size()
+	if !drawing || d.watching && d.json {
+		return plainWidth, 0, false
+	}
+	return columns, height, true
+}
+
+// open starts reading the run, and gives the function that stops and leaves the screen clean.
+func (d *display) open(ctx context.Context) (stop func()) {
+	d.began, d.told = time.Now(), time.Now()
+	d.events, d.fed = make(chan live.Event, feedBacklog), make(chan struct{})
+	_, _, drawing := d.size()
+	if !drawing && !d.watching && d.board.Load() != nil {
+		close(d.fed) // the worker's hooks tell all that is shown
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var readers sync.WaitGroup
+	readers.Go(func() {
+		defer close(d.fed)
+		d.feedErr = live.Follow(ctx, d.runs.History(), d.id, func(e live.Event) {
+			d.moved.Store(true)
+			select {
+			case d.events <- e:
+			case <-ctx.Done():
+			}
+		})
+	})
+	switch {
+	case drawing:
+		readers.Go(func() { d.replaySpend(ctx, spendInterval) })
+	case !d.watching:
+		readers.Go(func() { d.replaySpend(ctx, progressInterval/2) })
+	}
+	return func() {
+		cancel()
+		d.endText()
+		d.screen.Erase()
+		readers.Wait()
+	}
+}
+
+// replaySpend keeps up with the spend of another worker's run, which only a replay can tell.
+func (d *display) replaySpend(ctx context.Context, every time.Duration) {
+	for d.moved.Store(true); d.progress.Load() == nil; {
+		if d.board.Load() == nil && d.moved.Swap(false) {
+			if run, err := d.runs.Status(ctx, d.id); err == nil {
+				d.replayed.Store(&contract.Progress{Usage: run.Usage, MaxSpend: run.MaxSpend, Approvals: run.Approvals})
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(every):
+		}
+	}
+}
+
+// refresh shows what has happened since it was last called.
+func (d *display) refresh(ctx context.Context) {
+	d.showEvents()
+	columns, height, drawing := d.size()
+	if d.view.Streaming() && (drawing || d.watching) {
+		d.showAll(d.view.Extend(d.partials(ctx)))
+	}
+	switch {
+	case drawing && (d.keyboard == nil || d.keyboard.CanAsk()): // a background job leaves the screen to the shell
+		d.screen.Draw(d.view.Rows(columns, height-1), live.Fit(d.status(), columns))
+	case !drawing && !d.watching && time.Since(d.told) >= progressInterval:
+		d.told = time.Now()
+		d.say("%s", d.status())
+	}
+}
+
+// drain shows the last events of a run that has ended.
+func (d *display) drain() {
+	select {
+	case <-d.fed:
+	case <-time.After(feedPatience):
+	}
+	d.showEvents()
+}
+
+func (d *display) partials(ctx context.Context) []store.Partial {
+	if board := d.board.Load(); board != nil {
+		return board.Partials(d.id)
+	}
+	ctx, cancel := context.WithTimeout(ctx, readPatience)
+	defer cancel()
+	partials, _ := d.Store.Partials(ctx, time.Now(), d.id) // history brings the whole text anyway
+	return partials
+}
+
+func (d *display) status() string {
+	elapsed := time.Since(d.began).Truncate(time.Second)
+	progress := d.progress.Load()
+	if progress == nil {
+		progress = d.replayed.Load()
+	}
+	if progress == nil {
+		return fmt.Sprintf("%s · run %s", elapsed, d.id)
+	}
+	text := fmt.Sprintf("%s · %s · steps %d · tool calls %d", spend(progress.Usage.Spend, progress.MaxSpend), elapsed, progress.Usage.Steps, progress.Usage.ToolCalls)
+	if len(progress.Approvals) > 0 {
+		text += " · waits for approval"
+	}
+	return text + " · run " + d.id
+}
+
+func (d *display) showEvents() {
+	for range len(d.events) {
+		e := <-d.events
+		if settled := d.view.Apply(e); !d.joined || !e.Past {
+			d.showAll(settled)
+		}
+	}
+}
+
+func (d *display) showAll(events []live.Event) {
+	for _, e := range events {
+		d.show(e)
+	}
+}
+
+func (d *display) show(e live.Event) {
+	columns, _, drawing := d.size()
+	message, forPerson := notice(effect.Record{Kind: e.Kind, At: e.At, Text: e.Text})
+	switch {
+	case d.watching && d.json:
+		_ = d.printJSON(e) // the last line reports a failure to write
+	case forPerson:
+		if d.board.Load() == nil { // otherwise the worker has said it
+			d.line(message)
+		}
+	case !drawing && !d.watching:
+	case e.Kind == live.Approval:
+		if d.watching {
+			d.line(live.Fit(fmt.Sprintf("request %s waits for approval: %s", e.Name, e.Text), columns))
+		}
+	case e.Kind == live.Text:
+		if !drawing {
+			d.text(e)
+		}
+	case e.Kind == live.Replaced:
+		if !drawing {
+			d.line(fmt.Sprintf("[%d] the text so far is dropped, and is replaced by what follows", e.Step))
+		}
+	case e.Outcome == live.OK && drawing && e.Kind == live.Model:
+	case e.Outcome == live.OK || e.Text == "": // a result may be the reply, which is not shown twice
+		d.line(live.Fit(fmt.Sprintf("[%d] %s %s %s", e.Step, e.Kind, e.Name, e.Outcome), columns))
+	default:
+		d.line(live.Fit(fmt.Sprintf("[%d] %s %s %s: %s", e.Step, e.Kind, e.Name, e.Outcome, e.Text), columns))
+	}
+}
+
+func (d *display) line(text string) {
+	d.endText()
+	d.say("%s", text)
+}
+
+// text carries a step's line on for as long as nothing else comes between.
+func (d *display) text(e live.Event) {
+	for line := range strings.Lines(term.Safe(e.Text)) {
+		if d.textOf != e.Step {
+			d.endText()
+			line = fmt.Sprintf("[%d] | %s", e.Step, line)
+		}
+		fmt.Fprint(d.Err, line)
+		if d.textOf = e.Step; strings.HasSuffix(line, "\n") {
+			d.textOf = 0
+		}
+	}
+}
+
+func (d *display) endText() {
+	if d.textOf != 0 {
+		d.textOf = 0
+		d.say("")
+	}
+}

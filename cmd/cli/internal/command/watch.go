@@ -1,0 +1,54 @@
+package command
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) watchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "watch ID",
+		Short: "Follow a run live, and print its reply",
+		Long: `Show a run's calls and its model's text as they happen, and end as 'orch run' would.
+It only looks on: it does no work for the run, and Ctrl-C leaves the run alone.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withRun(cmd.Context(), args[0], a.watchRun)
+		},
+	}
+	a.bindJSON(cmd)
+	return cmd
+}
+
+func (a *app) watchRun(ctx context.Context, l *link, id string) error {
+	run, err := l.runs.Describe(ctx, id)
+	if err != nil {
+		return err
+	}
+	if run.Interrupted {
+		a.say("run %s is interrupted, and stands still until:\n    %s", id, a.commandLine("resume", id))
+	}
+	d := &display{app: a, link: l, id: id, watching: true}
+	if err := d.showToEnd(ctx); err != nil {
+		return err
+	}
+	if run, err = l.runs.Status(ctx, id); err != nil {
+		return err
+	}
+	return a.report(run)
+}
+
+func (d *display) showToEnd(ctx context.Context) error {
+	defer d.open(ctx)()
+	for ticks := time.Tick(displayInterval); ; {
+		select {
+		case <-d.fed:
+			d.showEvents()
+			return d.feedErr
+		case <-ticks:
+			d.refresh(ctx)
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package live
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchard/orchard/internal/store"
+)
+
+// View joins a run's events to its partial texts. History decides which calls are open, so text that outlives its call is never shown.
+type View struct{ calls []*call }
+
+type call struct {
+	Event
+	text string // its latest part
+	end  int    // the length of all of it
+}
+
+func (v *View) find(step int) int {
+	return slices.IndexFunc(v.calls, func(c *call) bool { return c.Step == step })
+}
+
+// Streaming reports whether a model call is open.
+func (v *View) Streaming() bool { return len(v.calls) > 0 }
+
+// Apply gives the event, after whatever settles the text of a model call that it ends.
+func (v *View) Apply(e Event) (events []Event) {
+	i := v.find(e.Step)
+	switch {
+	case e.Kind != Model:
+	case e.Outcome == Started:
+		v.calls = append(v.calls, &call{Event: e})
+	case i >= 0:
+		c, reply := v.calls[i], ""
+		v.calls = slices.Delete(v.calls, i, i+1)
+		if e.Outcome == OK {
+			reply, e.Text = e.Text, ""
+		}
+		if c.end > len(reply) || !strings.HasSuffix(reply[:c.end], c.text) {
+			events, c.end = append(events, Event{Kind: Replaced, Step: e.Step}), 0
+		}
+		if rest := reply[c.end:]; rest != "" {
+			events = append(events, Event{Kind: Text, Step: e.Step, Text: rest})
+		}
+	}
+	return append(events, e)
+}
+
+// Extend gives the text that is new.
+func (v *View) Extend(partials []store.Partial) (events []Event) {
+	for _, p := range partials {
+		i, end := v.find(p.Step), p.Offset+len(p.Text)
+		if i < 0 || end <= v.calls[i].end {
+			continue
+		}
+		c, fresh := v.calls[i], "…"+p.Text
+		if c.end >= p.Offset {
+			fresh = p.Text[c.end-p.Offset:]
+		}
+		c.text, c.end = p.Text, end
+		events = append(events, Event{Kind: Text, Step: p.Step, Text: fresh})
+	}
+	return events
+}
+
+// Rows lays out the end of each open call's text under a heading of its own.
+func (v *View) Rows(columns, height int) (rows []string) {
+	const tallest = 12
+	texts := slices.DeleteFunc(slices.Clone(v.calls), func(c *call) bool { return c.text == "" })
+	texts = texts[:min(len(texts), max(height, 0)/2)]
+	for _, c := range texts {
+		rows = append(rows, Fit(fmt.Sprintf("[%d] %s", c.Step, c.Name), columns))
+		lines := wrap(strings.TrimRight(c.text, "\r\n"), columns-2)
+		for _, line := range lines[max(0, len(lines)-min(tallest, height/len(texts)-1)):] {
+			rows = append(rows, "  "+line)
+		}
+	}
+	return rows
+}

@@ -1,0 +1,40 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// PartialLife is how long a partial text counts without being written again. Past it, its worker is taken for dead.
+const PartialLife = 30 * time.Second
+
+// Partial is the latest text of a model call that has not ended.
+type Partial struct {
+	Run    string
+	Step   int
+	Offset int // how many bytes came before Text
+	Text   string
+}
+
+// UpdatePartials writes some partial texts, removes those of ended calls, and sweeps away all that are stale.
+func (s *Store) UpdatePartials(ctx context.Context, now time.Time, written, ended []Partial) error {
+	return s.write(ctx, func(t *tx) error {
+		for _, p := range written {
+			t.exec(`INSERT INTO partials (run, step, skipped, data, written) VALUES ($1, $2, $3, $4, $5)
+				ON CONFLICT (run, step) DO UPDATE SET skipped = excluded.skipped, data = excluded.data, written = excluded.written`,
+				[]byte(p.Run), p.Step, p.Offset, notNull([]byte(p.Text)), now.UnixMilli())
+		}
+		for _, p := range ended {
+			t.exec(`DELETE FROM partials WHERE run = $1 AND step = $2`, []byte(p.Run), p.Step)
+		}
+		t.exec(`DELETE FROM partials WHERE written < $1`, now.Add(-PartialLife).UnixMilli())
+		return nil
+	})
+}
+
+// Partials gives a run's partial texts that are not stale, by step.
+func (s *Store) Partials(ctx context.Context, now time.Time, run string) ([]Partial, error) {
+	return collect(ctx, s, func(p *Partial) []any { return []any{&p.Run, &p.Step, &p.Offset, &p.Text} },
+		`SELECT run, step, skipped, data FROM partials WHERE run = $1 AND written >= $2 ORDER BY step`,
+		[]byte(run), now.Add(-PartialLife).UnixMilli())
+}

@@ -1,0 +1,24 @@
+package storetest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/orchard/orchard/internal/store"
+)
+
+func partials(t *testing.T, open Opener) {
+	s, ctx, now := open.must(t), t.Context(), time.Now()
+	first, second := store.Partial{Run: "r", Step: 1, Text: "a"}, store.Partial{Run: "r", Step: 2}
+	ok(t, s.UpdatePartials(ctx, now, []store.Partial{second, first, {Run: "other", Step: 1}}, nil))
+	expect(t, []store.Partial{first, second})(s.Partials(ctx, now, "r"))
+
+	first.Offset, first.Text = 7, awkward
+	ok(t, s.UpdatePartials(ctx, now, []store.Partial{first}, []store.Partial{second}))
+	expect(t, []store.Partial{first})(open.must(t).Partials(ctx, now, "r"))
+
+	later := now.Add(2 * store.PartialLife)
+	expect(t, []store.Partial(nil))(s.Partials(ctx, later, "r"))
+	ok(t, s.UpdatePartials(ctx, later, nil, nil))
+	expect(t, []store.Partial(nil))(s.Partials(ctx, now, "other"))
+}
