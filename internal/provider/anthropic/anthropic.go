@@ -25,6 +25,8 @@ import (
 
 const (
 	ownURL = "https://api.anthropic.com"
+	// apiVersion is older than the SDK's own, whose requests have no temperature. Gateways speak this one too.
+	apiVersion = "2023-06-01"
 	// stopWait is how long a finished reply waits for the end of its stream.
 	stopWait = 10 * time.Second
 )
@@ -100,6 +102,7 @@ func (m *model) options(exchange *transport.Exchange) []option.RequestOption {
 	base.RawQuery, base.Fragment = "", ""
 	options := []option.RequestOption{
 		option.WithoutEnvironmentDefaults(), option.WithMaxRetries(0), option.WithHTTPClient(exchange), option.WithBaseURL(base.String()),
+		option.WithHeader("Anthropic-Version", apiVersion),
 	}
 	if key := m.endpoint.Key; key != "" {
 		// The SDK sends a bearer token, and many gateways read only the older header.

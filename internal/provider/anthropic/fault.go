@@ -1,12 +1,10 @@
 package anthropic
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/provider"
@@ -39,8 +37,7 @@ var statusOfKind = map[string]int{
 }
 
 var (
-	overflow   = regexp.MustCompile(`(?i)(?:prompt is too long|exceed context limit)(?:[^>]*> *(\d+))?`)
-	spendLimit = regexp.MustCompile(`spend_limit_reached`) // a 429 that lasts until the next month
+	spendLimit = regexp.MustCompile(`spend_limit_reached`) // a 429 that waiting does not mend
 
 	namesTemperature = regexp.MustCompile(`(?i)temperature`)
 	namesSchema      = regexp.MustCompile(`(?i)output[_ ](config|format)|structured output|\bschemas?\b|grammar`)
@@ -62,17 +59,14 @@ func (r request) refine(fault *effect.ModelFault, err error, tried []string) {
 	if status := statusOfKind[body.Object("error").Text("type")]; fault.Status == 0 && status != 0 {
 		fault.Status, fault.Retryable = status, fault.Retryable && provider.RetryableStatus(status)
 	}
-	words := rejection.Error()
-	switch tooLong := overflow.FindStringSubmatch(words); {
-	case tooLong != nil:
-		window, _ := strconv.ParseInt(tooLong[1], 10, 64) // 0 where none is named
-		fault.Overflow, fault.Window, fault.Retryable = true, cmp.Or(window, fault.Window), false
+	switch {
+	case fault.Overflow: // no quirk would help
 	case fault.Status == http.StatusRequestEntityTooLarge:
 		fault.Overflow = true
 	case spendLimit.Match(rejection.Body):
 		fault.Retryable = false
 	case !fault.Retryable && (fault.Status == http.StatusBadRequest || fault.Status == http.StatusUnprocessableEntity):
-		r.suggestQuirk(fault, words, tried)
+		r.suggestQuirk(fault, rejection.Error(), tried)
 	}
 }
 
