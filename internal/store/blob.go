@@ -18,7 +18,7 @@ type Blob struct {
 // PutBlob stores a blob, or notes one more use of it, and gives its hash.
 func (s *Store) PutBlob(ctx context.Context, blob Blob) (string, error) {
 	hash := digest(blob.Data)
-	return hash, s.write(ctx, func(t *tx) error {
+	return hash, s.writeIdempotent(ctx, func(t *tx) error {
 		t.putBlob(hash, blob)
 		return nil
 	})
@@ -34,7 +34,7 @@ func (s *Store) PutBlobs(ctx context.Context, blobs []Blob) ([]string, error) {
 	// Writers that take rows in one order cannot deadlock.
 	slices.SortFunc(order, func(a, b int) int { return strings.Compare(hashes[a], hashes[b]) })
 	for batch := range slices.Chunk(order, batchSize) {
-		err := s.write(ctx, func(t *tx) error {
+		err := s.writeIdempotent(ctx, func(t *tx) error {
 			for _, i := range batch {
 				t.putBlob(hashes[i], blobs[i])
 			}
@@ -54,7 +54,7 @@ func (t *tx) putBlob(hash string, blob Blob) {
 
 // UseBlob notes that a run needs a blob or a program that is stored already.
 func (s *Store) UseBlob(ctx context.Context, hash, run string) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.writeIdempotent(ctx, func(t *tx) error {
 		t.useBlob(hash, run)
 		return nil
 	})

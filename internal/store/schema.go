@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"fmt"
 	"strings"
 )
@@ -13,6 +14,7 @@ var migrations = [][]string{{
 	`CREATE TABLE meta (version BIGINT NOT NULL, id TEXT NOT NULL)`,
 
 	`CREATE TABLE blobs (hash TEXT PRIMARY KEY, parent TEXT NOT NULL, data BYTES NOT NULL)`,
+	`CREATE INDEX blobs_by_parent ON blobs (parent)`,
 	`CREATE TABLE blob_uses (hash TEXT NOT NULL REFERENCES blobs, run BYTES NOT NULL, written BIGINT NOT NULL,
 		PRIMARY KEY (hash, run))`,
 
@@ -33,27 +35,37 @@ var migrations = [][]string{{
 		written BIGINT NOT NULL, PRIMARY KEY (run, step))`,
 	`CREATE TABLE commits (id BYTES PRIMARY KEY, run BYTES NOT NULL, written BIGINT NOT NULL)`,
 
+	`CREATE TABLE servers (id TEXT PRIMARY KEY, name BYTES NOT NULL)`,
+
 	`CREATE TABLE pages (id TEXT PRIMARY KEY, data BYTES NOT NULL, fetched BIGINT NOT NULL)`,
 	`CREATE TABLE vectors (model TEXT NOT NULL, hash TEXT NOT NULL, data BYTES NOT NULL, PRIMARY KEY (model, hash))`,
 }}
 
 // migrate brings the schema up to date in one transaction, and reads the store's ID.
 func (s *Store) migrate(ctx context.Context) error {
-	version, err := s.readMeta(ctx)
-	switch {
-	case err != nil:
+	version, err := s.readMeta(ctx, s.db)
+	if err != nil {
 		return s.dialect.explain(err)
-	case version > len(migrations):
-		return s.dialect.explain(fmt.Errorf("it has schema version %d, but this orch reads up to version %d: upgrade orch", version, len(migrations)))
-	case version == len(migrations):
-		return nil
-	case version == 0:
-		s.id = strings.ToLower(rand.Text())
 	}
-	if _, err := s.db.ExecContext(ctx, s.dialect.beforeMigrating); err != nil {
-		return s.dialect.explain(err)
+	if version == len(migrations) {
+		return nil
+	}
+	if s.dialect.beforeMigrating != "" {
+		if _, err := s.db.ExecContext(ctx, s.dialect.beforeMigrating); err != nil {
+			return s.dialect.explain(err)
+		}
 	}
 	return s.write(ctx, func(t *tx) error {
+		if t.lock(s.dialect.lockSchema); t.err != nil {
+			return nil
+		}
+		// Another process may have been first.
+		if version, t.err = s.readMeta(ctx, t.sql); t.err != nil || version == len(migrations) {
+			return nil
+		}
+		if version == 0 {
+			s.id = strings.ToLower(rand.Text())
+		}
 		for _, migration := range migrations[version:] {
 			for _, statement := range migration {
 				t.exec(s.dialect.types.Replace(statement))
@@ -65,11 +77,22 @@ func (s *Store) migrate(ctx context.Context) error {
 	})
 }
 
-func (s *Store) readMeta(ctx context.Context) (version int, err error) {
+// querier is a database or a transaction.
+type querier interface {
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// readMeta refuses a schema that is newer than ours.
+func (s *Store) readMeta(ctx context.Context, from querier) (version int, err error) {
 	var tables int
-	if err := s.db.QueryRowContext(ctx, s.dialect.hasMeta).Scan(&tables); err != nil || tables == 0 {
+	if err := from.QueryRowContext(ctx, s.dialect.hasMeta).Scan(&tables); err != nil || tables == 0 {
 		return 0, err
 	}
-	err = s.db.QueryRowContext(ctx, `SELECT version, id FROM meta`).Scan(&version, &s.id)
-	return version, err
+	if err := from.QueryRowContext(ctx, `SELECT version, id FROM meta`).Scan(&version, &s.id); err != nil {
+		return 0, err
+	}
+	if version > len(migrations) {
+		return 0, fmt.Errorf("it has schema version %d, but this orch reads up to version %d: upgrade orch", version, len(migrations))
+	}
+	return version, nil
 }

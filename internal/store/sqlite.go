@@ -35,6 +35,7 @@ func openSQLite(ctx context.Context, home string) (*Store, error) {
 		hasMeta:         `SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = 'meta'`,
 		beforeMigrating: `PRAGMA journal_mode = WAL`, // the file remembers it
 		writers:         1,                           // waiting here is fairer and quicker than SQLite's polling
+		passing:         func(error) bool { return false },
 		explain:         func(err error) error { return explainSQLite(path, err) },
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {

@@ -13,6 +13,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"strings"
+	"time"
 )
 
 // ErrNotFound is in the error for a blob, program or agent that the store lacks.
@@ -23,10 +24,11 @@ var ErrDamaged = errors.New("damaged in the store")
 
 // Store is safe for use by many goroutines, beside other processes.
 type Store struct {
-	db      *sql.DB
-	dialect dialect
-	id      string
-	writers chan struct{} // a slot for each write transaction that this process may have open
+	db       *sql.DB
+	dialect  dialect
+	id       string
+	writers  chan struct{} // a slot for each write transaction that this process may have open
+	patience time.Duration // how long to go on trying after a failure that passes
 }
 
 // dialect is what differs between databases.
@@ -37,7 +39,13 @@ type dialect struct {
 	hasMeta string
 	// beforeMigrating runs once the schema is known not to be newer than ours.
 	beforeMigrating string
-	writers         int
+	// lockSchema holds off other migrations, and lockBlobs other writers of blobs, until
+	// the transaction ends. They are empty where there is one writer at a time.
+	lockSchema, lockBlobs string
+	isolation             sql.IsolationLevel
+	writers               int
+	// passing reports whether a failure may be over in a moment.
+	passing func(error) bool
 	// explain says which store failed, and why in a user's terms.
 	explain func(error) error
 }
@@ -46,13 +54,12 @@ type dialect struct {
 // folder home. It creates or upgrades the schema.
 func Open(ctx context.Context, url, home string) (*Store, error) {
 	if url != "" {
-		// The URL may hold a password, so it is not repeated.
-		return nil, errors.New("this orch has no store for the URL in ORCH_STORE: leave it empty to use SQLite in ORCH_HOME")
+		return openPostgres(ctx, url)
 	}
 	return openSQLite(ctx, home)
 }
 
-// start takes over db. The caller keeps other processes from doing so at the same time.
+// start takes over db. Without a lockSchema, the caller keeps other processes from doing so at the same time.
 func start(ctx context.Context, db *sql.DB, d dialect) (*Store, error) {
 	s := &Store{db: db, dialect: d, writers: make(chan struct{}, d.writers)}
 	if err := s.migrate(ctx); err != nil {
@@ -97,6 +104,13 @@ func (t *tx) exec(statement string, args ...any) bool {
 	return changed > 0
 }
 
+// lock runs one of the dialect's locking statements.
+func (t *tx) lock(statement string) {
+	if statement != "" {
+		t.exec(statement)
+	}
+}
+
 // scan reads a query's first row, and reports whether there was one.
 func (t *tx) scan(into []any, query string, args ...any) bool {
 	if t.err != nil {
@@ -109,50 +123,62 @@ func (t *tx) scan(into []any, query string, args ...any) bool {
 	return err == nil
 }
 
-// write commits what change does, unless it returns an error or a statement fails.
+// write commits what change does, unless it returns an error or a statement
+// fails. After a lost connection change is called again, but never committed twice.
 func (s *Store) write(ctx context.Context, change func(*tx) error) error {
+	return s.retry(ctx, func() error { return s.transact(ctx, change, false) })
+}
+
+// writeIdempotent is write for a change that may be committed twice, and so outlasts a connection lost in the commit.
+func (s *Store) writeIdempotent(ctx context.Context, change func(*tx) error) error {
+	return s.retry(ctx, func() error { return s.transact(ctx, change, true) })
+}
+
+func (s *Store) transact(ctx context.Context, change func(*tx) error, idempotent bool) error {
 	select {
 	case s.writers <- struct{}{}:
 		defer func() { <-s.writers }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return final{ctx.Err()}
 	}
-	begun, err := s.db.BeginTx(ctx, nil)
+	begun, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: s.dialect.isolation})
 	if err != nil {
-		return s.dialect.explain(err)
+		return err
 	}
 	defer func() { _ = begun.Rollback() }()
 	t := &tx{ctx: ctx, sql: begun}
 	refusal := change(t)
 	if t.err != nil {
-		return s.dialect.explain(t.err)
+		return t.err
 	}
 	if refusal != nil {
-		return refusal
+		return final{refusal}
 	}
-	if err := begun.Commit(); err != nil {
-		return s.dialect.explain(err)
+	if err = begun.Commit(); err != nil && !idempotent {
+		return final{s.dialect.explain(err)}
 	}
-	return nil
+	return err
 }
 
 // collect reads each row of a query into the fields of a T.
-func collect[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := s.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, s.dialect.explain(err)
-	}
-	defer func() { _ = rows.Close() }()
-	var all []T
-	for rows.Next() {
-		var row T
-		if err := rows.Scan(fields(&row)...); err != nil {
-			return nil, s.dialect.explain(err)
+func collect[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) (all []T, err error) {
+	err = s.retry(ctx, func() error {
+		rows, err := s.db.QueryContext(ctx, query, args...)
+		if err != nil {
+			return err
 		}
-		all = append(all, row)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, s.dialect.explain(err)
+		defer func() { _ = rows.Close() }()
+		for all = nil; rows.Next(); {
+			var row T
+			if err := rows.Scan(fields(&row)...); err != nil {
+				return err
+			}
+			all = append(all, row)
+		}
+		return rows.Err()
+	})
+	if err != nil {
+		return nil, err
 	}
 	return all, nil
 }

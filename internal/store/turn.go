@@ -23,7 +23,7 @@ var ErrLockLost = errors.New("this run no longer holds the lock on its session")
 // Lock takes the locks on a session's memories, or none of them and fails with
 // a *HeldError. An owner may take a lock that it has already.
 func (s *Store) Lock(ctx context.Context, owner Owner, session string, memories []string) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.writeIdempotent(ctx, func(t *tx) error {
 		for _, memory := range slices.Sorted(slices.Values(memories)) {
 			var holder Owner
 			t.scan([]any{&holder.Workflow, &holder.FirstRun}, `INSERT INTO locks (scope, workflow, first_run) VALUES ($1, $2, $3)
@@ -39,7 +39,7 @@ func (s *Store) Lock(ctx context.Context, owner Owner, session string, memories 
 
 // Unlock releases all the locks that a run has.
 func (s *Store) Unlock(ctx context.Context, owner Owner) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.writeIdempotent(ctx, func(t *tx) error {
 		t.unlock(owner)
 		return nil
 	})
@@ -68,7 +68,7 @@ type Change struct {
 // Commit stores all of a turn or none of it. A turn that is stored already is left as it is.
 func (s *Store) Commit(ctx context.Context, turn Turn) error {
 	workflow, firstRun := []byte(turn.Owner.Workflow), []byte(turn.Owner.FirstRun)
-	return s.write(ctx, func(t *tx) error {
+	return s.writeIdempotent(ctx, func(t *tx) error {
 		if !t.exec(`INSERT INTO commits (id, run, written) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, []byte(turn.Key), workflow, time.Now().UnixMilli()) {
 			return nil
 		}
