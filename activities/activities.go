@@ -1,4 +1,6 @@
 // Package activities does a run's I/O: model calls, tools, memory and secrets.
+//
+// Register and Config are for this module only, and may change. To embed a worker, use package worker.
 package activities
 
 import (
@@ -12,6 +14,7 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
+	"golang.org/x/time/rate"
 
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/ir"
@@ -21,6 +24,7 @@ import (
 	"github.com/orchard/orchard/internal/resident"
 	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/telemetry"
 	"github.com/orchard/orchard/internal/toolenv"
 	"github.com/orchard/orchard/internal/transcript"
 	"github.com/orchard/orchard/internal/value"
@@ -48,6 +52,10 @@ type Config struct {
 	Residents *resident.Table
 	// Searchable, if set, reports whether the server has our search attributes.
 	Searchable func(ctx context.Context) bool
+	// RateLimits paces model calls, by provider.
+	RateLimits map[string]*rate.Limiter
+	// Telemetry, if set, hears of each model and tool call.
+	Telemetry *telemetry.Telemetry
 	// OnText, if set, gets a model's text as it arrives, redacted. It must return quickly.
 	OnText func(run string, step int, delta string)
 	// OnTextEnd, if set, hears that a model call has ended, however it did. It must return quickly.
@@ -115,7 +123,12 @@ func (a *activities) answer(ctx context.Context, req effect.Request) (effect.Res
 	if err != nil {
 		return notStarted(req, err)
 	}
+	if err := j.awaitTurn(ctx); err != nil {
+		return effect.Result{}, err
+	}
+	began := time.Now()
 	result, err := j.perform(ctx)
+	j.observe(began, result, err)
 	switch {
 	case err == nil:
 		j.cleanFailure(&result)

@@ -33,7 +33,10 @@ type Config struct {
 
 	// Existing makes no data folder: where the embedded server has never run, Connect gives ErrNoData.
 	Existing bool
-	Logger   *slog.Logger // none discards the log
+	// NoEmbedded makes it an error to name no server, for a binary that has none inside.
+	NoEmbedded bool
+	Logger     *slog.Logger          // none discards the log
+	Metrics    client.MetricsHandler // none discards the SDK's metrics
 }
 
 // ErrNoData means that nothing has ever run in the data folder.
@@ -62,10 +65,14 @@ func Connect(ctx context.Context, config Config) (*Connection, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading Temporal's settings: %w", err)
 	}
+	if config.NoEmbedded && options.HostPort == "" {
+		return nil, errors.New("no Temporal server is named: give an address or a profile, or set TEMPORAL_ADDRESS")
+	}
 	if config.Existing && options.HostPort == "" && !embedded.Exists(config.Home) {
 		return nil, ErrNoData
 	}
 	options.Logger = log.NewStructuredLogger(cmp.Or(config.Logger, slog.New(slog.DiscardHandler)))
+	options.MetricsHandler = config.Metrics
 	c := &Connection{}
 	if err = c.openStore(ctx, config, options.HostPort == ""); err == nil {
 		err = c.dial(ctx, options)

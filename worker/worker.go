@@ -29,6 +29,9 @@ type Options struct {
 	Alone bool          // no other worker serves Queue
 	Drain time.Duration // how long Stop lets work in hand go on
 	Hooks contract.Hooks
+	// These bound the work done at once; none means the SDK's 1,000. The worker's own queue has MaxActivities
+	// of its own: an idle poller holds a slot, so a shared pool would let one queue starve the other.
+	MaxActivities, MaxWorkflowTasks int
 	// Board, if set, is where this process can read its model calls' text as it arrives.
 	Board *live.Board
 	// Activities gets its Store, Home, IsOpen and Searchable from the connection, and its text goes to the board.
@@ -67,15 +70,20 @@ var nameBinary = sync.OnceFunc(func() {
 
 // StartWorker starts serving a queue.
 func (c *Connection) StartWorker(options Options) (*Worker, error) {
+	if err := c.noteServer(); err != nil {
+		return nil, err
+	}
 	nameBinary()
 	w := &Worker{failed: make(chan error, 1), residents: resident.NewTable()}
 	settings := sdk.Options{
-		StickyScheduleToStartTimeout:     stickyTimeout,
-		MaxHeartbeatThrottleInterval:     heartbeatThrottle,
-		DefaultHeartbeatThrottleInterval: heartbeatThrottle,
-		DeadlockDetectionTimeout:         deadlockTimeout,
-		WorkerStopTimeout:                options.Drain,
-		Interceptors:                     []interceptor.WorkerInterceptor{&w.running},
+		StickyScheduleToStartTimeout:           stickyTimeout,
+		MaxHeartbeatThrottleInterval:           heartbeatThrottle,
+		DefaultHeartbeatThrottleInterval:       heartbeatThrottle,
+		DeadlockDetectionTimeout:               deadlockTimeout,
+		WorkerStopTimeout:                      options.Drain,
+		Interceptors:                           []interceptor.WorkerInterceptor{&w.running},
+		MaxConcurrentActivityExecutionSize:     options.MaxActivities,
+		MaxConcurrentWorkflowTaskExecutionSize: options.MaxWorkflowTasks,
 		OnFatalError: func(err error) {
 			select {
 			case w.failed <- fmt.Errorf("the worker stopped: %w", err):
@@ -84,6 +92,9 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 		},
 	}
 	config := options.Activities
+	if config.Telemetry != nil {
+		settings.Interceptors = append(settings.Interceptors, config.Telemetry.Interceptor())
+	}
 	config.Store, config.Home, config.IsOpen, config.Searchable, config.Residents = c.Store, c.home, c.isOpen, c.searchable, w.residents
 	board := cmp.Or(options.Board, &live.Board{})
 	config.OnText, config.OnTextEnd, w.endLive = board.Add, board.End, c.publish(board)

@@ -1,5 +1,7 @@
 // Package workflows drives the machine in a Temporal workflow: each effect goes
 // out as an activity, a timer or a request for approval, and its result comes back in.
+//
+// Register is for this module only, and may change. To embed a worker, use package worker.
 package workflows
 
 import (

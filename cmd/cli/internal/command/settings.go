@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
 
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/worker"
@@ -17,6 +18,7 @@ import (
 type settings struct {
 	homeFlag, storeFlag, queueFlag string
 	address, namespace, profile    string
+	sdkMetrics                     client.MetricsHandler // set by a command that serves them
 	json                           bool
 }
 
@@ -62,6 +64,7 @@ func (s *settings) connect(ctx context.Context, how access, logger *slog.Logger)
 		Namespace: s.namespace,
 		Profile:   s.profile,
 		Existing:  how == existing,
+		Metrics:   s.sdkMetrics,
 		Logger:    logger,
 	})
 	if err != nil {

@@ -3,7 +3,7 @@ package command
 import (
 	"cmp"
 	"context"
-	"log/slog"
+	"errors"
 	"slices"
 	"time"
 
@@ -12,11 +12,13 @@ import (
 	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/internal/contract"
 	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/telemetry"
 	"github.com/orchard/orchard/internal/toolenv"
 	"github.com/orchard/orchard/worker"
 )
 
 type workerOptions struct {
+	operationFlags
 	agents, workdir string
 	drain           time.Duration
 	allowEnv        []string
@@ -32,6 +34,7 @@ func (a *app) workerCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), o) },
 	}
+	o.bind(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.agents, "agents", "", "first deploy the versions in this `folder` that were never deployed")
 	flags.StringVar(&o.workdir, "workdir", "", "the `folder` that programs' paths start from (default each file's own under --agents, or else the current one)")
@@ -44,6 +47,22 @@ func (a *app) workerCommand() *cobra.Command {
 }
 
 func (a *app) work(ctx context.Context, o workerOptions) error {
+	ops, err := o.parse(a.Err)
+	if err != nil {
+		return err
+	}
+	if err = a.serveFleet(ctx, o, ops); err == nil || o.logFormat != "json" {
+		return err
+	}
+	exit := exitError{exitFailed, err}
+	if errors.As(err, &exit); exit.cause != nil {
+		ops.logger.Error("worker failed", "error", err)
+	}
+	return exitError{code: exit.code}
+}
+
+func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) error {
+	logger := ops.logger
 	if o.drain < 0 {
 		return usagef("--drain is negative")
 	}
@@ -56,14 +75,29 @@ func (a *app) work(ctx context.Context, o workerOptions) error {
 		if found, err = a.scanAgents(o.agents); err != nil {
 			return err
 		}
-		a.sayAll(found.diagnostics)
+		if o.logFormat != "json" {
+			a.sayAll(found.diagnostics)
+		} else if len(found.diagnostics) > 0 {
+			logger.Warn("the agents have problems", "diagnostics", found.diagnostics)
+		}
 		if found.broken {
 			return errBadProgram
 		}
 	}
 
-	logger := slog.New(slog.NewTextHandler(a.Err, nil))
-	l, err := a.connect(ctx, create, slog.New(slog.NewTextHandler(a.Err, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	observed, err := telemetry.New(ctx, logger)
+	if err != nil {
+		return err
+	}
+	defer observed.Close()
+	endpoints, err := observed.Listen(ops.listen)
+	if err != nil {
+		return err
+	}
+	defer endpoints.Close()
+	logger.Info("serving health and metrics", "url", endpoints.URL)
+	a.sdkMetrics = observed.SDK()
+	l, err := a.connect(ctx, create, ops.sdkLogger)
 	if err != nil {
 		return err
 	}
@@ -81,8 +115,10 @@ func (a *app) work(ctx context.Context, o workerOptions) error {
 	}
 
 	w, err := l.StartWorker(worker.Options{
-		Queue: a.sharedQueue(),
-		Drain: o.drain,
+		Queue:            a.sharedQueue(),
+		Drain:            o.drain,
+		MaxActivities:    o.maxActivities,
+		MaxWorkflowTasks: o.maxWorkflowTasks,
 		Hooks: contract.Hooks{Record: func(run string, record effect.Record) {
 			switch record.Kind {
 			case "emit":
@@ -92,22 +128,26 @@ func (a *app) work(ctx context.Context, o workerOptions) error {
 			}
 		}},
 		Activities: activities.Config{
-			Registry:  a.packs,
-			Workdir:   workdir,
-			WorkdirOf: func(agent string) string { return folders[agent] },
-			Ceiling:   toolenv.Ceiling{NoShell: !o.allowShell, NoMCP: !o.allowMCP, NoLocalHTTP: !o.allowLocalHTTP},
-			AllowEnv:  func(name string) bool { return slices.Contains(o.allowEnv, name) || slices.Contains(o.allowEnv, "*") },
+			RateLimits: ops.rateLimits,
+			Telemetry:  observed,
+			Registry:   a.packs,
+			Workdir:    workdir,
+			WorkdirOf:  func(agent string) string { return folders[agent] },
+			Ceiling:    toolenv.Ceiling{NoShell: !o.allowShell, NoMCP: !o.allowMCP, NoLocalHTTP: !o.allowLocalHTTP},
+			AllowEnv:   func(name string) bool { return slices.Contains(o.allowEnv, name) || slices.Contains(o.allowEnv, "*") },
 		},
 	})
 	if err != nil {
 		return err
 	}
 	defer w.Stop()
+	endpoints.SetReady(l.Ready)
 	logger.Info("worker started", "address", l.Address, "namespace", l.Namespace, "task_queue", a.sharedQueue())
 	select {
 	case err := <-w.Failed():
 		return err
 	case <-ctx.Done():
+		endpoints.SetReady(func(context.Context) error { return errors.New("draining") })
 		logger.Info("draining", "for_at_most", o.drain)
 		return nil
 	}
