@@ -39,6 +39,8 @@ type Config struct {
 	Dotenv   bool   // read programs' dotenv files
 	// WorkdirOf, if set, gives an agent's own Workdir, or "" if it has none.
 	WorkdirOf func(agent string) string
+	// Only, if set, keeps the worker from running any other agent with this one's folder and trust.
+	Only *Served
 	// AllowEnv reports whether programs may read a variable; nil allows all.
 	AllowEnv func(name string) bool
 	// Ceiling is what else programs may not do on this worker.
@@ -120,6 +122,9 @@ func (a *activities) serve(ctx context.Context, args converter.EncodedValues) (e
 
 func (a *activities) answer(ctx context.Context, req effect.Request) (effect.Result, error) {
 	j, err := a.prepare(ctx, req)
+	if errors.As(err, new(handBack)) {
+		return effect.Result{}, temporal.NewApplicationError(err.Error(), effect.NotStarted)
+	}
 	if err != nil {
 		return notStarted(req, err)
 	}
@@ -148,6 +153,9 @@ func (a *activities) prepare(ctx context.Context, req effect.Request) (*job, err
 	if err != nil {
 		return nil, err
 	}
+	if a.Only.excludes(p) {
+		return nil, handBack{errors.New(a.Only.refusal())}
+	}
 	if req.Agent < 0 || req.Agent >= len(p.Agents) {
 		return nil, permanent{fmt.Errorf("the program has no agent number %d", req.Agent)}
 	}
@@ -168,6 +176,8 @@ func (a *activities) workdirOf(p program) string {
 
 func (j *job) perform(ctx context.Context) (effect.Result, error) {
 	switch {
+	case j.Model != nil && j.Model.Shared != nil:
+		return j.callWithinCap(ctx), nil
 	case j.Model != nil:
 		return j.callModel(ctx), nil
 	case j.Host != nil:

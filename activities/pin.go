@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+
 	"github.com/orchard/orchard/internal/contract"
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/ir"
@@ -43,6 +46,12 @@ func (a *activities) pin(ctx context.Context, req effect.PinRequest) (effect.Pin
 	if isPermanent(err) {
 		return effect.Pinned{Error: &effect.Failure{Kind: contract.BadInput, Message: value.Clip(err.Error(), maxErrorText)}}, nil
 	}
+	if back, ok := errors.AsType[handBack](err); ok {
+		return pinned, back.error
+	}
+	if err != nil && activity.GetInfo(ctx).Attempt >= pinAttempts {
+		return pinned, temporal.NewNonRetryableApplicationError(err.Error(), "runtime", nil)
+	}
 	return pinned, err
 }
 
@@ -55,11 +64,15 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 	if err != nil {
 		return effect.Pinned{}, err
 	}
+	if err := a.Only.admit(ctx, req, p); err != nil {
+		return effect.Pinned{}, err
+	}
 	env := a.env(p)
 	if err := errors.Join(a.runnable(p, req.Agent), env.Err()); err != nil {
 		return effect.Pinned{}, permanent{err}
 	}
 	pinned := effect.Pinned{Program: hash, IR: p.encoded, Store: a.Store.ID(), Machine: req.Machine, Unreadable: map[string]string{}}
+	pinned.SkipStart = a.Only != nil && req.Triggered
 	pinned.Searchable = a.Searchable != nil && a.Searchable(ctx)
 	for _, agent := range p.Agents {
 		models := make([]effect.ModelInfo, len(agent.Models))
@@ -74,7 +87,8 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 			pinned.Unreadable[name] = err.Error()
 		}
 	}
-	return pinned, a.Store.UseBlob(ctx, hash, workflowID(ctx))
+	first := activity.GetInfo(ctx).WorkflowExecution
+	return pinned, a.Store.BeginRun(ctx, store.Owner{Workflow: first.ID, FirstRun: first.RunID}, hash)
 }
 
 // version gives the hash of the program to run.

@@ -80,6 +80,7 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 		MaxHeartbeatThrottleInterval:           heartbeatThrottle,
 		DefaultHeartbeatThrottleInterval:       heartbeatThrottle,
 		DeadlockDetectionTimeout:               deadlockTimeout,
+		DisableEagerActivities:                 options.Activities.Only != nil, // or it would keep drawing what it hands back
 		WorkerStopTimeout:                      options.Drain,
 		Interceptors:                           []interceptor.WorkerInterceptor{&w.running},
 		MaxConcurrentActivityExecutionSize:     options.MaxActivities,

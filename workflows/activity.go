@@ -53,7 +53,8 @@ func retries(attempts int32) *temporal.RetryPolicy {
 func pinOptions(agent string) workflow.ActivityOptions {
 	return workflow.ActivityOptions{
 		ActivityID: "pin", Summary: summary("pin the program of " + agent),
-		StartToCloseTimeout: toolDeadline, HeartbeatTimeout: heartbeatTimeout, RetryPolicy: retries(storeAttempts),
+		StartToCloseTimeout: toolDeadline, HeartbeatTimeout: heartbeatTimeout,
+		RetryPolicy: retries(0), // a run may wait for its agent's worker; the activity bounds its own failures
 	}
 }
 

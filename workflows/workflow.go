@@ -97,6 +97,7 @@ func (h *host) start(d *driver, input json.RawMessage) error {
 	info := workflow.GetInfo(d.ctx)
 	agent, skill, _ := strings.Cut(info.WorkflowType.Name, ".")
 	request := effect.PinRequest{Agent: agent, Program: d.options.Program, Machine: machine.Version}
+	request.Triggered = d.options.Triggered && d.options.Handler != ir.OnStart
 	pinning := workflow.WithActivityOptions(d.cancelable, pinOptions(agent))
 	d.absorb(input)
 	if err := take(d, workflow.ExecuteActivity(pinning, effect.PinActivity, request), &d.pinned); err != nil {
@@ -109,7 +110,8 @@ func (h *host) start(d *driver, input json.RawMessage) error {
 	if err == nil {
 		d.machine, err = machine.New(program, machine.Start{
 			Version: d.pinned.Machine, ID: info.WorkflowExecution.ID, Session: d.session(), Attended: d.options.Attended,
-			SkipStart: d.options.SkipStart, Handler: d.options.Handler, Skill: skill, Input: input,
+			SkipStart: d.options.SkipStart || d.pinned.SkipStart, Triggered: d.options.Triggered,
+			Handler: d.options.Handler, Skill: skill, Input: input,
 		})
 	}
 	return cmp.Or(badInput(err), d.index(agentKey.ValueSet(agent), sessionKey.ValueSet(d.session())))

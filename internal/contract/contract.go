@@ -18,9 +18,14 @@ type Options struct {
 	Handler   ir.Trigger `json:"handler,omitempty"` // none means message; start runs only `on start`
 	Attended  bool       `json:"attended,omitempty"`
 	SkipStart bool       `json:"skip_start,omitempty"` // `on start` has run already
+	// Triggered puts the run under the spend cap that all of its agent's triggers share.
+	Triggered bool `json:"triggered,omitempty"`
 	// RolloverEvents is the history length at which the run continues as new; none means the default.
 	RolloverEvents int `json:"rollover_events,omitempty"`
 }
+
+// PrivateSession names the session of a run that was started without one.
+func PrivateSession(firstRunID string) string { return "private-" + firstRunID }
 
 // Memo keys that the workflow writes. Others, set by whoever started the run, are carried over each rollover.
 const (

@@ -41,6 +41,8 @@ type PinRequest struct {
 	Agent   string `json:"agent"`
 	Program string `json:"program,omitempty"`
 	Machine int    `json:"machine"` // the version to pin
+	// Triggered is set for a tick or a file.
+	Triggered bool `json:"triggered,omitempty"`
 }
 
 // Pinned is all that a run depends on, apart from the results of its effects.
@@ -52,6 +54,8 @@ type Pinned struct {
 	IR      json.RawMessage `json:"ir"`
 	Store   string          `json:"store"`
 	Machine int             `json:"machine"`
+	// SkipStart is set when the worker has run `on start` for all of the agent's triggers.
+	SkipStart bool `json:"skip_start,omitempty"`
 	// Searchable is set when the server has our search attributes.
 	Searchable bool `json:"searchable,omitempty"`
 	// Models has an entry for each of each agent's Models.

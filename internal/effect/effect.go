@@ -54,6 +54,8 @@ type Result struct {
 	Lost string `json:"lost,omitempty"`
 	// Unsent is set when nothing was done: the effect was cancelled in the workflow, or a Fault came before any request.
 	Unsent bool `json:"unsent,omitempty"`
+	// Capped is set when a SharedCap refused the call, or cut its Reply off.
+	Capped bool `json:"capped,omitempty"`
 	// Reset is set when the worker saw that the run has been reset to an earlier point.
 	// A never-again call that is not Confirmed is then Unsent.
 	Reset bool `json:"reset,omitempty"`

@@ -27,6 +27,16 @@ type ModelCall struct {
 	Quirks []string `json:"quirks,omitempty"`
 	// Turn is the position in a mock's script, from 0.
 	Turn int `json:"turn,omitempty"`
+	// Shared is set in a triggered run, for a call that costs something.
+	Shared *SharedCap `json:"shared,omitempty"`
+}
+
+// SharedCap has the worker reserve a call's cost in the store, under the cap of all of an agent's triggers.
+type SharedCap struct {
+	Agent  string       `json:"agent"`
+	Cap    policy.Money `json:"cap"`
+	Price  policy.Price `json:"price"`
+	Prompt int64        `json:"prompt"` // in tokens, at most
 }
 
 // ToolDef is a tool as a model sees it.

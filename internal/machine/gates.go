@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	unattendedCap     = 5 * policy.Dollar
 	attendedWaitMS    = 60_000
 	unattendedWaitMS  = 3_600_000
 	maxApprovalLength = 256 << 10
@@ -80,6 +79,11 @@ func spendLimit(amount policy.Money) policy.Limit {
 	return policy.Limit{Cap: policy.MaxSpend, Amount: int64(amount)}
 }
 
+// spendCap is the cap on the whole run where it has one, and the one that triggered runs share.
+func (m *Machine) spendCap() policy.Money {
+	return policy.UnattendedCap(m.program.Agents[0].Policy.MaxSpend)
+}
+
 // enterAgent adds an imported agent's policy to those that bind t.
 func (m *Machine) enterAgent(t *task, agent int) {
 	p := m.program.Agents[agent].Policy
@@ -124,7 +128,7 @@ func (m *Machine) checkPrices(t *task) error {
 				return policy.Unpriced(modelName(model))
 			}
 			if !m.Attended {
-				m.warn(t, fmt.Sprintf("the price of %s is not known, so the $%s cap on unattended runs does not count it; %s", modelName(model), unattendedCap, policy.PricingFix))
+				m.warn(t, fmt.Sprintf("the price of %s is not known, so the $%s cap on unattended runs does not count it; %s", modelName(model), m.spendCap(), policy.PricingFix))
 			}
 		}
 	}

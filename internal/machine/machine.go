@@ -44,6 +44,7 @@ type Start struct {
 	Session   string          `json:"session"`
 	Attended  bool            `json:"attended,omitempty"`
 	SkipStart bool            `json:"skip_start,omitempty"`
+	Triggered bool            `json:"triggered,omitempty"`
 	Handler   ir.Trigger      `json:"-"`
 	Skill     string          `json:"-"` // called in place of a handler
 	Input     json.RawMessage `json:"-"`

@@ -71,6 +71,13 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 	}
 	if result := t.takeResult(); c.InFlight {
 		c.InFlight = false
+		if result.Capped { // no approval lifts it, as other runs share it
+			c.Lowered = &policy.Breach{Scope: runScope, Limit: spendLimit(m.spendCap())}
+			m.decide(t, "cap", "refused", "%s, by all of the agent's triggers together", c.Lowered)
+			if result.Reply == nil {
+				return nil, c.Lowered
+			}
+		}
 		if result.Reply != nil {
 			return c.conclude(talk, result.Reply)
 		}
@@ -138,6 +145,9 @@ func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index i
 		call.Turn = c.Turn
 	}
 	call.MaxTokens = int(reservation.MaxTokens)
+	if m.Triggered && reservation.Amount > 0 {
+		call.Shared = &effect.SharedCap{Agent: m.program.Agents[0].Name, Cap: m.spendCap(), Price: m.price(agent, index), Prompt: prompt}
+	}
 	c.Counted, c.InFlight, c.Resend, c.Model, c.Lowered = true, true, false, index, reservation.Lowered
 	m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Model: &call}).Reservation = reservation
 	verdict := "allowed"

@@ -64,10 +64,8 @@ func (m *Machine) begin() error {
 	t.push(args...)
 	t.enter(r, len(args))
 	whole := policy.Scope{Policy: true, Ask: agent.Policy.AskOnViolation}
-	if !agent.Policy.MaxSpend.IsNull() {
-		whole.Limits = []policy.Limit{spendLimit(policy.MoneyOf(agent.Policy.MaxSpend))}
-	} else if !m.Attended {
-		whole.Limits = []policy.Limit{spendLimit(unattendedCap)}
+	if !agent.Policy.MaxSpend.IsNull() || !m.Attended {
+		whole.Limits = []policy.Limit{spendLimit(m.spendCap())}
 	}
 	m.enterScope(t, whole)
 	return m.checkPrices(t)

@@ -181,8 +181,8 @@ func (l *Ledger) CountToolCall(scope int, delegated bool) (breach *Breach) {
 	return nil
 }
 
-// usefulTokens is the shortest reply that is worth asking for.
-const usefulTokens = 64
+// UsefulTokens is the shortest reply that is worth asking for.
+const UsefulTokens = 64
 
 // Reservation is the worst case of a model call in flight, held in each enclosing scope.
 type Reservation struct {
@@ -207,7 +207,7 @@ func (l *Ledger) Reserve(scope int, price Price, prompt, maxTokens int64) (*Rese
 		}
 		left := Money(limit.Allowed()) - s.Spent - s.Unconfirmed - input
 		switch {
-		case left < perToken.Times(min(maxTokens, usefulTokens)):
+		case left < perToken.Times(min(maxTokens, UsefulTokens)):
 			breach = l.worse(breach, id, limit)
 		case left < perToken.Times(r.MaxTokens):
 			r.MaxTokens, r.Lowered = int64(left/perToken), &Breach{Scope: id, Limit: *limit}

@@ -22,6 +22,14 @@ const (
 // MoneyOf converts Orchard money, or a number of dollars, rounding down.
 func MoneyOf(v value.Value) Money { return moneyOfRat(v.Rat()) }
 
+// UnattendedCap gives what may be spent with nobody watching: an agent's max_spend, or $5 if that is null.
+func UnattendedCap(maxSpend value.Value) Money {
+	if maxSpend.IsNull() {
+		return 5 * Dollar
+	}
+	return MoneyOf(maxSpend)
+}
+
 func moneyOfRat(dollars *big.Rat) Money {
 	units := new(big.Int).Mul(dollars.Num(), big.NewInt(int64(Dollar)))
 	units.Quo(units, dollars.Denom())

@@ -76,13 +76,18 @@ const taskTimeout = 5 * time.Second
 
 // Start starts a run on a claimed queue. It gives ErrExists if the ID is taken, even by a finished run.
 func (s *Service) Start(ctx context.Context, claim *Claim, r Request) error {
+	return s.StartOn(ctx, claim.Queue, r)
+}
+
+// StartOn is Start for any queue.
+func (s *Service) StartOn(ctx context.Context, queue string, r Request) error {
 	workflowType := r.Agent
 	if r.Skill != "" {
 		workflowType += "." + r.Skill
 	}
 	options := client.StartWorkflowOptions{
 		ID:                  r.ID,
-		TaskQueue:           claim.Queue,
+		TaskQueue:           queue,
 		WorkflowTaskTimeout: taskTimeout,
 		Memo:                map[string]any{memoOrigin: r.Origin()},
 		EnableEagerStart:    true,

@@ -34,8 +34,15 @@ var migrations = [][]string{{
 	`CREATE TABLE partials (run BYTES NOT NULL, step BIGINT NOT NULL, skipped BIGINT NOT NULL, data BYTES NOT NULL,
 		written BIGINT NOT NULL, PRIMARY KEY (run, step))`,
 	`CREATE TABLE commits (id BYTES PRIMARY KEY, run BYTES NOT NULL, written BIGINT NOT NULL)`,
+	`CREATE INDEX commits_by_run ON commits (run)`,
 
+	`CREATE TABLE runs (workflow BYTES NOT NULL, first_run BYTES NOT NULL, written BIGINT NOT NULL, PRIMARY KEY (workflow, first_run))`,
 	`CREATE TABLE servers (id TEXT PRIMARY KEY, name BYTES NOT NULL)`,
+
+	`CREATE TABLE trigger_spend (agent BYTES PRIMARY KEY, spent BIGINT NOT NULL, stopped_at BIGINT NOT NULL, stops BIGINT NOT NULL)`,
+	`CREATE TABLE trigger_reservations (agent BYTES NOT NULL, id BYTES NOT NULL, amount BIGINT NOT NULL,
+		renewed BIGINT NOT NULL, PRIMARY KEY (agent, id))`,
+	`CREATE TABLE trigger_runs (run BYTES PRIMARY KEY, stopped BIGINT NOT NULL)`,
 
 	`CREATE TABLE pages (id TEXT PRIMARY KEY, data BYTES NOT NULL, fetched BIGINT NOT NULL)`,
 	`CREATE TABLE vectors (model TEXT NOT NULL, hash TEXT NOT NULL, data BYTES NOT NULL, PRIMARY KEY (model, hash))`,

@@ -24,7 +24,8 @@ var awkward = "a\x00b\xff'\"%_ 日本語" + strings.Repeat("long", 4000)
 func Run(t *testing.T, create func(*testing.T) Opener) {
 	for name, test := range map[string]func(*testing.T, Opener){
 		"FirstOpen": firstOpen, "Blobs": blobs, "Deployments": deployments, "Facts": facts,
-		"Partials": partials, "Pages": pages, "Vectors": vectors,
+		"Partials": partials, "Pages": pages, "Vectors": vectors, "Garbage": garbage,
+		"TriggerSpend": triggerSpend, "ConcurrentReservations": concurrentReservations,
 		"Locks": locks, "Commit": commit, "ConcurrentTurns": concurrentTurns,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, create(t)) })

@@ -12,7 +12,6 @@ import (
 
 	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/worker"
 )
 
@@ -57,17 +56,16 @@ func (a *app) dev(ctx context.Context, dir, listen string) error {
 	defer stopUI()
 
 	d := &deployer{app: a, link: l, dir: dir, watcher: watcher, folders: map[string]string{}, deployed: map[string]int{}}
+	defer d.watching.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	if err := d.deploy(ctx); err != nil {
 		return err
 	}
 	w, err := l.StartWorker(worker.Options{
-		Queue: a.sharedQueue(),
-		Drain: devDrain,
-		Hooks: contract.Hooks{Record: func(run string, record effect.Record) {
-			if text, ok := notice(record); ok {
-				a.say("%s: %s", run, text)
-			}
-		}},
+		Queue:      a.sharedQueue(),
+		Drain:      devDrain,
+		Hooks:      contract.Hooks{Record: a.sayRecord},
 		Activities: activities.Config{Registry: a.packs, Workdir: workdir, WorkdirOf: d.folderOf, Dotenv: true},
 	})
 	if err != nil {
@@ -89,6 +87,7 @@ type deployer struct {
 
 	shown    []string       // the last diagnostics
 	deployed map[string]int // the last version announced, by agent
+	watching sync.WaitGroup // for each of those agents' files
 
 	mu      sync.Mutex
 	folders map[string]string // by agent
@@ -152,10 +151,18 @@ func (d *deployer) deploy(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if d.deployed[current.Agent] != current.Version {
-			d.deployed[current.Agent] = current.Version
-			d.say("deployed %s version %d", current.Agent, current.Version)
+		if d.deployed[current.Agent] == current.Version {
+			continue
 		}
+		if err := d.triggersOf(current.Agent).Sync(ctx, d.sharedQueue()); err != nil {
+			return err
+		}
+		if d.deployed[current.Agent] == 0 {
+			files := d.fileWatcher(d.link, current.Agent, func() string { return d.folderOf(current.Agent) })
+			d.watching.Go(func() { files.Watch(ctx) })
+		}
+		d.deployed[current.Agent] = current.Version
+		d.say("deployed %s version %d", current.Agent, current.Version)
 	}
 	return nil
 }

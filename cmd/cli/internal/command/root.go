@@ -94,8 +94,11 @@ func (a *app) rootCommand() *cobra.Command {
 		a.runCommand(), a.resumeCommand(),
 		a.runsCommand(), a.statusCommand(), a.watchCommand(), a.cancelCommand(),
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
+		a.gcCommand(),
 		a.auditCommand(),
 		a.memoryCommand(),
+		a.doctorCommand(),
+		a.deployCommand(), a.agentsCommand(), a.startCommand(), a.serveCommand(),
 		a.workerCommand(), a.devCommand(),
 	)
 	return root

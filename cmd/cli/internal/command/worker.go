@@ -108,6 +108,9 @@ func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) e
 		if err != nil {
 			return err
 		}
+		if err := l.triggersOf(p.agent()).Sync(ctx, a.sharedQueue()); err != nil {
+			return err
+		}
 		logger.Info("serving an agent", "agent", current.Agent, "version", current.Version, "newly_deployed", changed)
 		if o.workdir == "" {
 			folders[p.agent()] = p.folder

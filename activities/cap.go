@@ -1,0 +1,99 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/triggers"
+)
+
+const reservePoll = 100 * time.Millisecond
+
+// callWithinCap is callModel, within the cap that all of an agent's triggered runs share.
+func (j *job) callWithinCap(ctx context.Context) effect.Result {
+	shared, asked := j.Model.Shared, int64(j.Model.MaxTokens)
+	input, perToken := shared.Price.Worst(shared.Prompt)
+	r := store.Reservation{
+		Agent: shared.Agent, Key: j.Run.Key, Cap: shared.Cap,
+		Least: input.Plus(perToken.Times(min(asked, policy.UsefulTokens))), Most: input.Plus(perToken.Times(asked)),
+	}
+	granted, err := j.reserve(ctx, r)
+	if errors.Is(err, store.ErrCapped) {
+		if err = j.stopTriggers(ctx); err == nil {
+			return effect.Result{Capped: true, Unsent: true}
+		}
+	}
+	if err != nil {
+		return fault(err, true)
+	}
+	if granted < r.Most {
+		j.Model.MaxTokens = int((granted - input) / perToken)
+	}
+
+	calling, done := context.WithCancel(ctx)
+	go j.renew(calling, r)
+	result := j.callModel(ctx)
+	done()
+
+	var cost policy.Money
+	if result.Reply != nil {
+		cost = shared.Price.Cost(result.Reply.Tokens)
+	} else if result.Fault != nil && result.Fault.MaybeBilled {
+		cost = granted
+	}
+	// The reply is paid for, so it is used even if the store fails now. The reservation then counts in full.
+	settling, cancel := context.WithTimeout(context.WithoutCancel(ctx), savePatience)
+	defer cancel()
+	err = j.Store.Settle(settling, r, cost)
+	if result.Capped = granted < r.Most && result.Reply != nil && result.Reply.Finish == effect.CutOff; result.Capped {
+		err = errors.Join(err, j.stopTriggers(ctx))
+	}
+	if err != nil {
+		activity.GetLogger(ctx).Warn("the triggers' spend is not up to date", "error", j.errorText(err.Error()))
+	}
+	return result
+}
+
+// reserve waits for as long as other calls hold what this one needs.
+func (j *job) reserve(ctx context.Context, r store.Reservation) (policy.Money, error) {
+	for {
+		granted, err := j.Store.Reserve(ctx, time.Now(), r)
+		if !errors.Is(err, store.ErrReserved) {
+			return granted, err
+		}
+		select {
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		case <-time.After(reservePoll):
+		}
+	}
+}
+
+func (j *job) renew(ctx context.Context, r store.Reservation) {
+	for ticks := time.Tick(store.ReservationLife / 3); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-ticks:
+			_ = j.Store.Renew(ctx, now, r) // without it the amount still counts; others only stop waiting for it
+		}
+	}
+}
+
+func (j *job) stopTriggers(ctx context.Context) error {
+	shared := j.Model.Shared
+	if err := j.Store.StopTriggers(ctx, shared.Agent, j.workflowID, shared.Cap); err != nil {
+		return err
+	}
+	agent := triggers.Agent{Name: shared.Agent, Store: j.Store, Client: activity.GetClient(ctx), Namespace: activity.GetInfo(ctx).Namespace}
+	if err := agent.SyncPause(ctx); err != nil { // the next tick is refused too, and tries again
+		activity.GetLogger(ctx).Warn("the schedule is not paused", "error", j.errorText(err.Error()))
+	}
+	return nil
+}
