@@ -71,7 +71,7 @@ func newDriver(ctx workflow.Context, hooks contract.Hooks) *driver {
 }
 
 func (d *driver) session() string {
-	return cmp.Or(d.options.Session, "private-"+workflow.GetInfo(d.ctx).FirstRunID)
+	return cmp.Or(d.options.Session, contract.PrivateSession(workflow.GetInfo(d.ctx).FirstRunID))
 }
 
 func (d *driver) now() int64 { return workflow.Now(d.ctx).UnixMilli() }

@@ -80,11 +80,14 @@ func (s *Store) Sessions(ctx context.Context, memory string) ([]string, error) {
 // DeleteMemory removes the scope's facts, state and conversation.
 func (s *Store) DeleteMemory(ctx context.Context, sc Scope) error {
 	return s.write(ctx, func(t *tx) error {
-		id := t.touch(sc) // so that other writers wait
-		t.exec(`DELETE FROM facts WHERE scope = $1`, id)
-		t.exec(`DELETE FROM state WHERE scope = $1`, id)
-		t.exec(`DELETE FROM messages WHERE scope = $1`, id)
-		t.exec(`DELETE FROM scopes WHERE id = $1`, id)
+		t.deleteScope(t.touch(sc)) // touched so that other writers wait
 		return nil
 	})
+}
+
+func (t *tx) deleteScope(id string) {
+	t.exec(`DELETE FROM facts WHERE scope = $1`, id)
+	t.exec(`DELETE FROM state WHERE scope = $1`, id)
+	t.exec(`DELETE FROM messages WHERE scope = $1`, id)
+	t.exec(`DELETE FROM scopes WHERE id = $1`, id)
 }
