@@ -189,8 +189,8 @@ func TestOperationsParkedRunsHoldNoSlots(t *testing.T) {
 		}
 		slices.Sort(took)
 		worker.awaitMetric(0, "temporal_worker_task_slots_used", `worker_type="ActivityWorker"`)
-		t.Logf("%s: a new run takes %s (median of 5); the worker has %.0f MiB resident, and %.0f runs in memory",
-			label, took[2], worker.metric("process_resident_memory_bytes")/(1<<20), worker.metric("temporal_sticky_cache_size"))
+		t.Logf("%s: a new run takes %s (median of 5); the worker has %.0f MiB resident",
+			label, took[2], worker.metric("process_resident_memory_bytes")/(1<<20))
 	}
 	measure("idle")
 	for i := range parked {

@@ -1,3 +1,5 @@
+// Package worker embeds Orchard in a Go program: deploy agents, serve them, start runs and answer their requests.
+// It talks to a Temporal server that runs elsewhere, and does not link one.
 package worker
 
 import (
@@ -5,187 +7,166 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/sdk/interceptor"
-	sdk "go.temporal.io/sdk/worker"
-
 	"github.com/orchard/orchard/activities"
+	"github.com/orchard/orchard/compiler"
 	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/live"
-	"github.com/orchard/orchard/internal/resident"
-	"github.com/orchard/orchard/workflows"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/provider/mock"
+	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/toolenv"
+	wiring "github.com/orchard/orchard/internal/worker"
+	"github.com/orchard/orchard/packs"
+	"github.com/orchard/orchard/packs/skill"
 )
 
-// Options describes a worker.
-type Options struct {
-	Queue string
-	Alone bool          // no other worker serves Queue
-	Drain time.Duration // how long Stop lets work in hand go on
-	Hooks contract.Hooks
-	// These bound the work done at once; none means the SDK's 1,000. The worker's own queue has MaxActivities
-	// of its own: an idle poller holds a slot, so a shared pool would let one queue starve the other.
-	MaxActivities, MaxWorkflowTasks int
-	// Board, if set, is where this process can read its model calls' text as it arrives.
-	Board *live.Board
-	// Activities gets its Store, Home, IsOpen and Searchable from the connection, and its text goes to the board.
-	Activities activities.Config
+// Config says where the fleet is. An empty field is read from its variable, as the orch command does.
+// TLS and API keys come from Temporal's variables and configuration file.
+type Config struct {
+	Address   string // TEMPORAL_ADDRESS; it, or a profile, is required
+	Namespace string // TEMPORAL_NAMESPACE
+	Profile   string // TEMPORAL_PROFILE
+	TaskQueue string // ORCH_TASK_QUEUE, or else "orchard"
+	Home      string // ORCH_HOME, or else ".orchard"
+	StoreURL  string // ORCH_STORE, or else SQLite in Home
+
+	Packs  []skill.Pack // what programs may use beside the built-in packs
+	Logger *slog.Logger // nil discards the log
 }
 
-// Worker serves one task queue.
-type Worker struct {
-	pollers   []sdk.Worker // of the queue, and of the one for calls that must stay on this worker
-	residents *resident.Table
-	endSweep  context.CancelFunc
-	endLive   func()
-	running   inFlight
-	failed    chan error
+// Client is a connection to Temporal and the store. It is safe for concurrent use.
+type Client struct {
+	connection *wiring.Connection
+	runs       *runs.Service
+	packs      *registry.Registry
+	queue      string
+	logger     *slog.Logger
 }
 
-const (
-	// stickyTimeout is how long a task waits for the worker that has its run in memory, which may be dead.
-	stickyTimeout = 2 * time.Second
-	// heartbeatThrottle bounds how late an activity hears that it was cancelled.
-	heartbeatThrottle = time.Second
-	// deadlockTimeout is long, since fuel bounds what a run computes, and one instruction on a large value can take seconds.
-	deadlockTimeout = 10 * time.Minute
-	// windUp is how long activities get to end their child processes, once the drain is over.
-	windUp = time.Second
-)
-
-// Left to itself, the SDK would hash the whole executable at each start.
-var nameBinary = sync.OnceFunc(func() {
-	name := "orch"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		name += "@" + info.Main.Version
-	}
-	sdk.SetBinaryChecksum(name)
-})
-
-// StartWorker starts serving a queue.
-func (c *Connection) StartWorker(options Options) (*Worker, error) {
-	if err := c.noteServer(); err != nil {
+// Connect opens the store and connects to Temporal. The context bounds only the connecting.
+func Connect(ctx context.Context, config Config) (*Client, error) {
+	all, err := registry.New(append(packs.All(), config.Packs...)...)
+	if err != nil {
 		return nil, err
 	}
-	nameBinary()
-	w := &Worker{failed: make(chan error, 1), residents: resident.NewTable()}
-	settings := sdk.Options{
-		StickyScheduleToStartTimeout:           stickyTimeout,
-		MaxHeartbeatThrottleInterval:           heartbeatThrottle,
-		DefaultHeartbeatThrottleInterval:       heartbeatThrottle,
-		DeadlockDetectionTimeout:               deadlockTimeout,
-		DisableEagerActivities:                 options.Activities.Only != nil, // or it would keep drawing what it hands back
-		WorkerStopTimeout:                      options.Drain,
-		Interceptors:                           []interceptor.WorkerInterceptor{&w.running},
-		MaxConcurrentActivityExecutionSize:     options.MaxActivities,
-		MaxConcurrentWorkflowTaskExecutionSize: options.MaxWorkflowTasks,
-		OnFatalError: func(err error) {
-			select {
-			case w.failed <- fmt.Errorf("the worker stopped: %w", err):
-			default:
-			}
-		},
-	}
-	config := options.Activities
-	if config.Telemetry != nil {
-		settings.Interceptors = append(settings.Interceptors, config.Telemetry.Interceptor())
-	}
-	config.Store, config.Home, config.IsOpen, config.Searchable, config.Residents = c.Store, c.home, c.isOpen, c.searchable, w.residents
-	board := cmp.Or(options.Board, &live.Board{})
-	config.OnText, config.OnTextEnd, w.endLive = board.Add, board.End, c.publish(board)
-	w.pollers = []sdk.Worker{sdk.New(c.Client, options.Queue, settings)}
-	workflows.Register(w.pollers[0], options.Hooks)
-	if !options.Alone {
-		config.HostQueue, settings.DisableWorkflowWorker = options.Queue+"@"+strings.ToLower(w.residents.ID), true
-		w.pollers = append(w.pollers, sdk.New(c.Client, config.HostQueue, settings))
-	}
-	var sweeping context.Context
-	sweeping, w.endSweep = context.WithCancel(context.Background())
-	go c.sweep(sweeping, w.residents)
-	for _, poller := range w.pollers {
-		activities.Register(poller, config)
-		if err := poller.Start(); err != nil {
-			w.Stop()
-			return nil, fmt.Errorf("starting a worker for the namespace %q at %s: %w", c.Namespace, c.Address, err)
-		}
-	}
-	return w, nil
-}
-
-// publish lets other processes read the board, until stop.
-func (c *Connection) publish(board *live.Board) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		board.Publish(ctx, c.Store)
-	}()
-	return func() {
-		cancel()
-		select {
-		case <-done:
-		case <-time.After(windUp):
-		}
-	}
-}
-
-// Failed gives the error of a worker that has stopped by itself.
-func (w *Worker) Failed() <-chan error { return w.failed }
-
-// Stop takes no more work, and cancels what has not finished within the drain. It may be called again.
-func (w *Worker) Stop() {
-	w.endSweep()
-	defer w.endLive()
-	defer func() { w.residents.Release(w.residents.Runs()...) }()
-	var stopping sync.WaitGroup
-	for _, poller := range w.pollers {
-		stopping.Go(poller.Stop)
-	}
-	stopping.Wait()
-	for deadline := time.Now().Add(windUp); w.running.count.Load() > 0 && time.Now().Before(deadline); {
-		time.Sleep(5 * time.Millisecond)
-	}
-}
-
-func (c *Connection) isOpen(ctx context.Context, workflowID, firstRunID string) (bool, error) {
-	described, err := c.Client.DescribeWorkflowExecution(ctx, workflowID, "")
-	if missing := (*serviceerror.NotFound)(nil); errors.As(err, &missing) {
-		return false, nil
-	}
+	home, logger := cmp.Or(config.Home, os.Getenv("ORCH_HOME"), ".orchard"), cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	c, err := wiring.Connect(ctx, wiring.Config{
+		Home: home, StoreURL: cmp.Or(config.StoreURL, os.Getenv("ORCH_STORE")),
+		Address: config.Address, Namespace: config.Namespace, Profile: config.Profile, NoEmbedded: true, Logger: logger,
+	})
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	switch info := described.GetWorkflowExecutionInfo(); info.GetStatus() {
-	case enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW, enumspb.WORKFLOW_EXECUTION_STATUS_PAUSED:
-		return info.GetFirstRunId() == "" || info.GetFirstRunId() == firstRunID, nil // older servers leave it out
-	default:
-		return false, nil
+	return &Client{
+		connection: c, packs: all, logger: logger, queue: cmp.Or(config.TaskQueue, os.Getenv("ORCH_TASK_QUEUE"), "orchard"),
+		runs: &runs.Service{Client: c.Client, Namespace: c.Namespace, Storage: c.Storage, Claims: runs.Claims(filepath.Join(home, "runs"))},
+	}, nil
+}
+
+// Close ends the connection. Let Serve return first.
+func (c *Client) Close() { c.connection.Close() }
+
+// Deploy compiles a source file, makes it the current version of its agent, and gives the agent's name.
+// Runs in flight keep their version. It sets up no triggers.
+func (c *Client) Deploy(ctx context.Context, path string) (agent string, err error) {
+	program, diagnostics := compiler.Compile(path, compiler.Options{Packs: c.packs.Catalog()})
+	if program == nil {
+		var text strings.Builder
+		for _, d := range diagnostics {
+			text.WriteString(d.Render(false))
+		}
+		return "", errors.New(strings.TrimSpace(text.String()))
+	}
+	if len(program.Agents) == 0 {
+		return "", fmt.Errorf("%s has no agent to deploy", path)
+	}
+	if err := checkScripts(program); err != nil {
+		return "", err
+	}
+	encoded, err := ir.Encode(program)
+	if err != nil {
+		return "", err
+	}
+	current, _, err := c.connection.Store.Deploy(ctx, program.Agents[0].Name, encoded)
+	return current.Agent, err
+}
+
+func checkScripts(program *ir.Program) error {
+	for _, agent := range program.Agents {
+		for _, model := range agent.Models {
+			if model.Script == "" {
+				continue
+			}
+			if err := mock.Validate(model.Script); err != nil {
+				return fmt.Errorf("%s: %w", model.Name.Str(), err)
+			}
+		}
+	}
+	return nil
+}
+
+// ServeOptions describes a worker. The zero value allows the least.
+type ServeOptions struct {
+	Workdir       string        // where programs' paths start from; empty means the current folder
+	Drain         time.Duration // how long calls in flight may go on once the context ends; 0 means 30 s
+	MaxActivities int           // calls at once, for each of the worker's two queues; 0 means 1,000
+
+	// These are the worker's ceiling: what it does not allow, no program's policy can.
+	AllowShell, AllowMCP, AllowLocalHTTP bool
+	AllowEnv                             []string // the variables that programs may read, beside providers' keys; "*" allows all
+}
+
+const defaultDrain = 30 * time.Second
+
+// Serve works on the task queue until the context ends, then drains and returns nil.
+func (c *Client) Serve(ctx context.Context, options ServeOptions) error {
+	if options.Drain < 0 || options.MaxActivities < 0 {
+		return errors.New("neither Drain nor MaxActivities may be negative")
+	}
+	workdir, err := filepath.Abs(options.Workdir)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(workdir); err != nil || !info.IsDir() {
+		return fmt.Errorf("the Workdir %s is not a folder", workdir)
+	}
+	w, err := c.connection.StartWorker(wiring.Options{
+		Queue: c.queue, Drain: cmp.Or(options.Drain, defaultDrain), MaxActivities: options.MaxActivities,
+		Hooks: contract.Hooks{Record: c.logRecord},
+		Activities: activities.Config{
+			Registry: c.packs,
+			Workdir:  workdir,
+			Ceiling:  toolenv.Ceiling{NoShell: !options.AllowShell, NoMCP: !options.AllowMCP, NoLocalHTTP: !options.AllowLocalHTTP},
+			AllowEnv: func(name string) bool {
+				return slices.Contains(options.AllowEnv, name) || slices.Contains(options.AllowEnv, "*")
+			},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	select {
+	case err := <-w.Failed():
+		return err
+	case <-ctx.Done():
+		return nil
 	}
 }
 
-// inFlight counts the activities that have not returned, which the SDK cancels but does not wait for.
-type inFlight struct {
-	interceptor.WorkerInterceptorBase
-	count atomic.Int64
-}
-
-func (f *inFlight) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
-	return &countedActivity{interceptor.ActivityInboundInterceptorBase{Next: next}, &f.count}
-}
-
-type countedActivity struct {
-	interceptor.ActivityInboundInterceptorBase
-	count *atomic.Int64
-}
-
-func (a *countedActivity) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
-	a.count.Add(1)
-	defer a.count.Add(-1)
-	return a.Next.ExecuteActivity(ctx, in)
+func (c *Client) logRecord(run string, record effect.Record) {
+	switch record.Kind {
+	case "emit":
+		c.logger.Info("emit", "run", run, "text", record.Text)
+	case "warning":
+		c.logger.Warn(record.Text, "run", run, "at", record.At)
+	}
 }

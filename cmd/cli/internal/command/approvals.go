@@ -15,7 +15,7 @@ import (
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/term"
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {

@@ -15,7 +15,7 @@ import (
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/triggers"
 	"github.com/orchard/orchard/internal/value"
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 func (a *app) deployCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 func (a *app) devCommand() *cobra.Command {

@@ -27,7 +27,7 @@ import (
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

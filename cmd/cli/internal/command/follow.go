@@ -11,7 +11,7 @@ import (
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/live"
 	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 // follower sees one run to its end. It is the run's worker if it began the run, or finds it interrupted.

@@ -13,7 +13,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 // gcGrace covers what is written before its run can be seen, and hosts whose clocks differ.

@@ -13,7 +13,7 @@ import (
 	"github.com/orchard/orchard/internal/policy"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/term"
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 // withRun connects for a command about a run that should exist.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 func (a *app) resumeCommand() *cobra.Command {

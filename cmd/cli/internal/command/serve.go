@@ -14,7 +14,7 @@ import (
 	"github.com/orchard/orchard/internal/ir"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/triggers"
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 func (a *app) serveCommand() *cobra.Command {

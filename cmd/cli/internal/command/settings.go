@@ -11,7 +11,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 // settings are the flags of every command. Each wins over its variable.

@@ -14,7 +14,7 @@ import (
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/telemetry"
 	"github.com/orchard/orchard/internal/toolenv"
-	"github.com/orchard/orchard/worker"
+	"github.com/orchard/orchard/internal/worker"
 )
 
 type workerOptions struct {

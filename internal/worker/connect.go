@@ -1,4 +1,4 @@
-// Package worker wires a Temporal client, the store and a worker together for the orch command.
+// Package worker wires a Temporal client, the store and a worker together, for the orch command and the public package worker.
 package worker
 
 import (

@@ -1,0 +1,109 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/runs"
+)
+
+// Request describes a run.
+type Request struct {
+	Agent   string
+	Text    string          // the message, unless there is a Skill
+	Skill   string          // a skill to call in place of the message handler
+	Args    json.RawMessage // the skill's arguments, as an object
+	Session string          // empty means a private one
+	ID      string          // empty means a new one
+}
+
+// Start starts a run and gives its ID. If a run has that ID already, it starts nothing, so it is safe to repeat.
+func (c *Client) Start(ctx context.Context, r Request) (id string, err error) {
+	input, _ := json.Marshal(r.Text) // a string always encodes
+	switch {
+	case r.Agent == "":
+		return "", errors.New("the request names no agent")
+	case r.Skill == "" && len(r.Args) > 0, r.Skill != "" && r.Text != "":
+		return "", errors.New("a request has either Text, or a Skill with its Args")
+	case len(r.Args) > 0 && !json.Valid(r.Args):
+		return "", errors.New("the request's Args are not JSON")
+	case len(r.Args) > 0:
+		input = r.Args
+	case r.Skill != "":
+		input = []byte("{}")
+	}
+	id = cmp.Or(r.ID, runs.NewID(r.Agent))
+	request := runs.Request{ID: id, Agent: r.Agent, Skill: r.Skill, Input: input, Options: contract.Options{Session: r.Session}}
+	if err := c.runs.Start(ctx, &runs.Claim{Queue: c.queue}, request); err != nil && !errors.Is(err, runs.ErrExists) {
+		return "", err
+	}
+	return id, nil
+}
+
+// RunError tells how a run ended without a result.
+type RunError struct {
+	Status  string // failed, halted or canceled
+	Kind    string // of the Orchard error, such as denied, if there was one
+	Message string
+}
+
+func (e *RunError) Error() string {
+	if e.Message == "" {
+		return "the run ended as " + e.Status
+	}
+	return "the run ended as " + e.Status + ": " + e.Message
+}
+
+// Wait gives a run's result as JSON, or a *RunError if it ended without one. The run outlives the context.
+func (c *Client) Wait(ctx context.Context, id string) (json.RawMessage, error) {
+	run, err := c.runs.Wait(ctx, id)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil:
+		return nil, err
+	case run.State == runs.Completed:
+		return run.Result, nil
+	}
+	return nil, &RunError{Status: string(run.State), Kind: run.ErrorKind, Message: *cmp.Or(run.Error, new(""))}
+}
+
+// Approval is a run's request for a person's consent.
+type Approval struct {
+	ID      string
+	Kind    string    // such as approve, shell or unsafe
+	Summary string    // what will run
+	Until   time.Time // when it counts as denied
+}
+
+// Approvals gives the requests that a run waits on now.
+func (c *Client) Approvals(ctx context.Context, id string) ([]Approval, error) {
+	run, err := c.runs.Asking(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	var open []Approval
+	for _, a := range run.Approvals {
+		open = append(open, Approval{ID: a.ID, Kind: a.Kind, Summary: a.Summary, Until: time.UnixMilli(a.Until)})
+	}
+	return open, nil
+}
+
+// Answer approves or denies a run's request in someone's name. The first answer counts: it is an error to contradict it.
+func (c *Client) Answer(ctx context.Context, id, approvalID string, approve bool, by string) error {
+	run, err := c.runs.Asking(ctx, id)
+	if err != nil {
+		return err
+	}
+	first, _, err := c.runs.Answer(ctx, run, effect.Answer{ID: approvalID, Approve: approve, By: by})
+	if err == nil && first.Approve != approve {
+		return fmt.Errorf("request %s of run %s was already answered the other way", approvalID, id)
+	}
+	return err
+}
