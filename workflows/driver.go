@@ -137,6 +137,9 @@ func (d *driver) anyReady() bool {
 
 func (d *driver) resolve(step int, result effect.Result) {
 	d.progressed = true
+	if d.hooks.Resolved != nil {
+		d.hooks.Resolved(d.now(), contract.Given{Step: step, Result: result})
+	}
 	d.machine.Resolve(step, result)
 }
 
@@ -161,6 +164,9 @@ func (d *driver) work() (busy bool) {
 
 // accept takes on what the machine asks for, and reports whether that has already given it something new.
 func (d *driver) accept(out machine.Output) (resolved bool) {
+	if d.hooks.Issued != nil && len(out.Effects)+len(out.Records) > 0 {
+		d.hooks.Issued(contract.Issue{Now: d.now(), Effects: out.Effects, Records: out.Records, Pinned: &d.pinned, Options: d.options, Save: d.machine.Save})
+	}
 	d.records = append(d.records, out.Records...)
 	for _, e := range out.Effects {
 		switch {

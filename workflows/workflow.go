@@ -53,6 +53,9 @@ type carried struct {
 	Records []effect.Record `json:"records,omitempty"`
 	Digest  string          `json:"digest"`
 	Host    affinity        `json:"host,omitzero"`
+	// These two are a contract.Fork's.
+	Forked bool             `json:"forked,omitempty"`
+	Given  []contract.Given `json:"given,omitempty"`
 }
 
 func (h *host) execute(ctx workflow.Context, args converter.EncodedValues) (result converter.RawValue, err error) {
@@ -130,8 +133,23 @@ func (h *host) resume(d *driver, pinned, saved converter.RawValue) error {
 		return badInput(err)
 	}
 	d.digest, d.host = c.Digest, c.Host
+	if c.Forked {
+		err = d.fork(c.Given)
+	}
 	d.accept(machine.Output{Effects: d.machine.Waiting(), Records: c.Records})
-	return nil
+	return err
+}
+
+func (d *driver) fork(given []contract.Given) error {
+	info := workflow.GetInfo(d.ctx)
+	d.machine.Fork(info.WorkflowExecution.ID, d.session(), d.options.Attended, d.now())
+	for _, g := range given {
+		d.resolve(g.Step, g.Result)
+	}
+	d.machine.Withhold()
+	d.progressed = false
+	agent, _, _ := strings.Cut(info.WorkflowType.Name, ".")
+	return d.index(agentKey.ValueSet(agent), sessionKey.ValueSet(d.session()))
 }
 
 func (h *host) load(pinned effect.Pinned) (*machine.Program, error) {
@@ -210,5 +228,5 @@ func (d *driver) rollOver() error {
 	if (d.heavy || len(saved) >= heavyBytes) && workflow.GetInfo(ctx).WorkflowTaskTimeout < heavyTask {
 		ctx = workflow.WithWorkflowTaskTimeout(ctx, heavyTask)
 	}
-	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{saved, d.records, d.digest, d.host})
+	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{Machine: saved, Records: d.records, Digest: d.digest, Host: d.host})
 }

@@ -102,4 +102,34 @@ type Hooks struct {
 	Paused func(run string, progress Progress)
 	// Decided is called, on replay too, for each decision of policy.
 	Decided func(run string, decision effect.Decision)
+	// Issued is called, on replay too, with what the machine has just asked for. What a rollover carries comes again.
+	Issued func(Issue)
+	// Resolved is called, on replay too, with the result of each effect. now is in Unix milliseconds.
+	Resolved func(now int64, given Given)
+}
+
+// Issue is what a machine asks for at one pause.
+type Issue struct {
+	Now     int64 // Unix milliseconds
+	Effects []effect.Effect
+	Records []effect.Record
+	Pinned  *effect.Pinned
+	Options Options
+	Save    func() (json.RawMessage, error) // saves the machine as it stands
+}
+
+// Fork is a run saved at some step, from which another can go on. With Pinned
+// as the third input, it is that run's fourth.
+type Fork struct {
+	Pinned  effect.Pinned   `json:"-"`
+	Machine json.RawMessage `json:"machine"`
+	Forked  bool            `json:"forked"`
+	// Given has results for effects that are waiting in Machine; the rest are done again.
+	Given []Given `json:"given,omitempty"`
+}
+
+// Given is the result of one step.
+type Given struct {
+	Step   int           `json:"step"`
+	Result effect.Result `json:"result"`
 }

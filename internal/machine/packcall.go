@@ -106,7 +106,10 @@ func (c *workerCall) resume(m *Machine, t *task) error {
 		c.Call.Confirmed, c.Gate, c.Shown = c.Gate == "repeat", "", ""
 	}
 	result := t.takeResult()
-	if result == nil || result.Unsent {
+	if result != nil && result.Unsent { // a person's leave to repeat it was given to the original run
+		c.Call.Confirmed, result = false, nil
+	}
+	if result == nil {
 		c.send(m, t)
 		return nil
 	}

@@ -59,6 +59,7 @@ type Request struct {
 	Options contract.Options
 	Folder  string
 	File    string
+	Fork    *contract.Fork // if set, the run goes on from here
 }
 
 // Origin gives what the run's memo will hold.
@@ -95,10 +96,10 @@ func (s *Service) StartOn(ctx context.Context, queue string, r Request) error {
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}
-	_, err := s.Client.ExecuteWorkflow(ctx, options, workflowType, r.Input, r.Options)
+	_, err := s.Client.ExecuteWorkflow(ctx, options, workflowType, r.inputs()...)
 	if isTaken(err) && s.wasWithdrawn(ctx, r.ID) {
 		options.WorkflowIDReusePolicy = enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY
-		_, err = s.Client.ExecuteWorkflow(ctx, options, workflowType, r.Input, r.Options)
+		_, err = s.Client.ExecuteWorkflow(ctx, options, workflowType, r.inputs()...)
 	}
 	switch {
 	case isTaken(err):
@@ -128,4 +129,12 @@ func (s *Service) wasWithdrawn(ctx context.Context, id string) bool {
 	}
 	reason, err := s.terminationReason(ctx, run)
 	return err == nil && reason == withdrawnReason
+}
+
+// inputs are the workflow's arguments, in the SDK's type for them.
+func (r Request) inputs() []any {
+	if r.Fork != nil {
+		return []any{nil, r.Options, r.Fork.Pinned, r.Fork}
+	}
+	return []any{r.Input, r.Options}
 }

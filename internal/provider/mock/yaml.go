@@ -143,3 +143,8 @@ func scalarJSON(node *yaml.Node) ([]byte, error) {
 	}
 	return schema.Quote(node.Value), nil
 }
+
+// JSON converts a YAML value as a script's arguments are converted.
+func JSON(node *yaml.Node) ([]byte, error) {
+	return (&reader{room: maxExpandedBytes}).appendJSON(nil, node, 0)
+}

@@ -20,9 +20,10 @@ import (
 
 func (a *app) approvalsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "approvals [RUN]",
-		Short: "List the requests that wait for a person",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "approvals [RUN]",
+		Short:   "List the requests that wait for a person",
+		Example: "  orch approvals",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return a.allApprovals(cmd.Context())
@@ -106,10 +107,11 @@ func (a *app) denyCommand() *cobra.Command {
 func (a *app) answerCommand(verb, short string, approve bool) *cobra.Command {
 	answer := effect.Answer{Approve: approve}
 	cmd := &cobra.Command{
-		Use:   verb + " RUN REQUEST",
-		Short: short,
-		Long:  short + ". 'orch approvals' lists the requests. Only the first answer counts.",
-		Args:  cobra.ExactArgs(2),
+		Use:     verb + " RUN REQUEST",
+		Short:   short,
+		Example: "  orch " + verb + " desk-4fq2 a7",
+		Long:    short + ". 'orch approvals' lists the requests. Only the first answer counts.",
+		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if answer.ID = args[1]; !cmd.Flags().Changed("by") {
 				answer.By = userName()

@@ -30,9 +30,10 @@ const (
 func (a *app) auditCommand() *cobra.Command {
 	var fromFiles bool
 	cmd := &cobra.Command{
-		Use:   "audit ID | --history FILE...",
-		Short: "Replay a run, and check its history and every decision of policy",
-		Args:  cobra.MinimumNArgs(1),
+		Use:     "audit ID | --history FILE...",
+		Short:   "Replay a run, and check its history and every decision of policy",
+		Example: "  orch audit desk-4fq2",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case fromFiles:

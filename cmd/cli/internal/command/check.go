@@ -12,10 +12,11 @@ import (
 
 func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check FILE...",
-		Short: "Report every error and warning in programs",
-		Args:  cobra.MinimumNArgs(1),
-		RunE:  func(_ *cobra.Command, paths []string) error { return a.check(paths) },
+		Use:     "check FILE...",
+		Short:   "Report every error and warning in programs",
+		Example: "  orch check desk.orch",
+		Args:    cobra.MinimumNArgs(1),
+		RunE:    func(_ *cobra.Command, paths []string) error { return a.check(paths) },
 	}
 	a.bindJSON(cmd)
 	return cmd
@@ -74,10 +75,11 @@ func (a *app) showDiagnostics(diagnostics []compiler.Diagnostic) {
 func (a *app) compileCommand() *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
-		Use:   "compile FILE [-o OUT]",
-		Short: "Write a program as JSON, which 'run' takes in place of source",
-		Args:  cobra.ExactArgs(1),
-		RunE:  func(_ *cobra.Command, args []string) error { return a.writeIR(args[0], out) },
+		Use:     "compile FILE [-o OUT]",
+		Short:   "Write a program as JSON, which 'run' takes in place of source",
+		Example: "  orch compile desk.orch -o desk.json",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.writeIR(args[0], out) },
 	}
 	cmd.Flags().StringVarP(&out, "output", "o", "-", "the `file` to write; - is standard output")
 	return cmd

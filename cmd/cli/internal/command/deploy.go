@@ -21,8 +21,9 @@ import (
 func (a *app) deployCommand() *cobra.Command {
 	var rollback, reset bool
 	cmd := &cobra.Command{
-		Use:   "deploy FILE... | --rollback AGENT | --reset-spend AGENT",
-		Short: "Make programs their agents' current versions",
+		Use:     "deploy FILE... | --rollback AGENT | --reset-spend AGENT",
+		Short:   "Make programs their agents' current versions",
+		Example: "  orch deploy desk.orch\n  orch deploy --rollback Desk",
 		Long: `Check every file, then store each as its agent's current version and bring its
 schedule up to date. Runs in flight keep the version that they began with.`,
 		Args: cobra.MinimumNArgs(1),
@@ -220,9 +221,10 @@ func (a *app) reportVersion(ctx context.Context, l *link, d store.Deployment, li
 
 func (a *app) agentsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "agents",
-		Short: "List the deployed agents' versions, and what their triggers have spent",
-		Args:  cobra.NoArgs,
+		Use:     "agents",
+		Short:   "List the deployed agents' versions, and what their triggers have spent",
+		Example: "  orch agents",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			versions, err := a.agentVersions(cmd.Context())
 			switch {

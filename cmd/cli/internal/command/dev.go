@@ -18,10 +18,11 @@ import (
 func (a *app) devCommand() *cobra.Command {
 	var agents, listen string
 	cmd := &cobra.Command{
-		Use:   "dev [--agents DIR]",
-		Short: "Serve a folder's agents with the Temporal UI, and redeploy them on save",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return a.dev(cmd.Context(), agents, listen) },
+		Use:     "dev [--agents DIR]",
+		Short:   "Serve a folder's agents with the Temporal UI, and redeploy them on save",
+		Example: "  orch dev --agents .",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.dev(cmd.Context(), agents, listen) },
 	}
 	cmd.Flags().StringVar(&agents, "agents", ".", "the `folder` of programs")
 	cmd.Flags().StringVar(&listen, "ui", "", "the UI's `host:port`, on loopback (default port 8233, or any free one)")

@@ -32,9 +32,10 @@ import (
 
 func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "doctor [FILE]",
-		Short: "Check the set-up, and what a program needs of it",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "doctor [FILE]",
+		Short:   "Check the set-up, and what a program needs of it",
+		Example: "  orch doctor desk.orch",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			d := &doctor{app: a}
 			if d.checkStore(cmd.Context(), d.checkHome()) {

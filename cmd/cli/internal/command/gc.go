@@ -30,9 +30,10 @@ type gcReport struct {
 func (a *app) gcCommand() *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
-		Use:   "gc [--dry-run]",
-		Short: "Delete stored data of runs that Temporal no longer has",
-		Args:  cobra.NoArgs,
+		Use:     "gc [--dry-run]",
+		Short:   "Delete stored data of runs that Temporal no longer has",
+		Example: "  orch gc --dry-run",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			g, err := a.collectGarbage(cmd.Context(), dryRun)
 			if err != nil {

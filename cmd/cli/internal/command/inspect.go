@@ -40,9 +40,10 @@ const tableRows = 50
 func (a *app) runsCommand() *cobra.Command {
 	var limit uint32
 	cmd := &cobra.Command{
-		Use:   "runs",
-		Short: "List runs: the open ones, then the latest to end",
-		Args:  cobra.NoArgs,
+		Use:     "runs",
+		Short:   "List runs: the open ones, then the latest to end",
+		Example: "  orch runs --limit 10",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.json && !cmd.Flags().Changed("limit") {
 				limit = 0
@@ -113,9 +114,10 @@ func state(run runs.Summary) string {
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "status ID",
-		Short: "Show where a run is and what it has spent",
-		Args:  cobra.ExactArgs(1),
+		Use:     "status ID",
+		Short:   "Show where a run is and what it has spent",
+		Example: "  orch status desk-4fq2 --json",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withRun(cmd.Context(), args[0], a.status)
 		},
@@ -198,9 +200,10 @@ func spend(spent policy.Money, limit *policy.Money) string {
 
 func (a *app) cancelCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "cancel ID",
-		Short: "Stop a run for good",
-		Args:  cobra.ExactArgs(1),
+		Use:     "cancel ID",
+		Short:   "Stop a run for good",
+		Example: "  orch cancel desk-4fq2",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withRun(cmd.Context(), args[0], a.cancel)
 		},

@@ -32,10 +32,11 @@ type memoryOptions struct {
 func (a *app) memoryCommand() *cobra.Command {
 	var o memoryOptions
 	cmd := &cobra.Command{
-		Use:   "memory FILE|AGENT",
-		Short: "Show or delete a session's facts, state and conversation",
-		Args:  cobra.ExactArgs(1),
-		RunE:  func(cmd *cobra.Command, args []string) error { return a.memory(cmd.Context(), args[0], o) },
+		Use:     "memory FILE|AGENT",
+		Short:   "Show or delete a session's facts, state and conversation",
+		Example: "  orch memory desk.orch --session ada",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.memory(cmd.Context(), args[0], o) },
 	}
 	cmd.Flags().StringVar(&o.session, "session", "default", "the session's `name`")
 	cmd.Flags().BoolVar(&o.delete, "delete", false, "delete what the session holds")

@@ -90,6 +90,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.Err)
 	a.bind(root)
 	root.AddCommand(
+		a.newCommand(), a.fmtCommand(), a.infoCommand(), a.testCommand(), a.versionCommand(),
+		a.traceCommand(), a.forkCommand(),
 		a.checkCommand(), a.compileCommand(),
 		a.runCommand(), a.resumeCommand(),
 		a.runsCommand(), a.statusCommand(), a.watchCommand(), a.cancelCommand(),

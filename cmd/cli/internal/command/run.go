@@ -1,16 +1,12 @@
 package command
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +27,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run FILE [-t TEXT | --skill NAME [name=value...]]",
 		Short: "Run one turn of an agent, or chat with it",
 		Long: `Run one turn of the file's first agent and print its reply. With neither -t nor
---skill, each line of standard input is a turn. FILE is source, or IR from 'orch compile'.
+--skill, each line of standard input is a turn, and at a terminal / lists and calls skills.
+FILE is source, or IR from 'orch compile'.
 
 The run is saved as it goes. After Ctrl-C or a crash, 'orch resume' carries it on.`,
 		Example: `  orch run desk.orch -t "Where is order 17?"
@@ -139,6 +136,9 @@ func (a *app) input(ctx context.Context, p *ir.Program, o runOptions) (json.RawM
 	if o.hasSkill {
 		return skillInput(p, o.skill, o.words)
 	}
+	if o.isChat() && a.Interactive && len(skills(p)) > 0 { // they can be called with /
+		return nil, nil
+	}
 	err := needMessageHandler(p)
 	if err == nil && o.text == "-" {
 		o.text, err = readMessage(ctx, a.In)
@@ -163,73 +163,4 @@ func (a *app) turn(ctx context.Context, l *link, p *program, request runs.Reques
 		return nil, err
 	}
 	return f.finish(ctx)
-}
-
-// chat runs `on start` once, and then a turn for each line. A failed turn fails the command, but only a halt ends it.
-func (a *app) chat(ctx context.Context, l *link, p *program, request runs.Request) error {
-	if p.Agents[0].Handler(ir.OnStart) != nil {
-		start := request
-		start.Options.Handler = ir.OnStart
-		run, err := a.turn(ctx, l, p, start)
-		if err != nil {
-			return err
-		}
-		if run.State != runs.Completed {
-			return a.report(run)
-		}
-	}
-	request.Options.SkipStart = true
-	if a.Interactive {
-		a.say("Talking to %s. Ctrl-D ends the chat.", request.Agent)
-	}
-
-	lines := bufio.NewScanner(a.In)
-	lines.Buffer(nil, maxMessage)
-	var outcome error
-	for {
-		line, err := a.nextLine(ctx, lines)
-		if errors.Is(err, io.EOF) {
-			return outcome
-		}
-		if err != nil {
-			return err
-		}
-		if request.Input, err = message(line); err != nil {
-			return err
-		}
-		run, err := a.turn(ctx, l, p, request)
-		if err != nil {
-			return err
-		}
-		switch err := a.report(run); {
-		case errors.Is(err, errRunFailed) && run.State != runs.Halted:
-			outcome = err
-		case err != nil:
-			return err
-		}
-	}
-}
-
-// nextLine gives the next line that is not blank, or io.EOF.
-func (a *app) nextLine(ctx context.Context, lines *bufio.Scanner) (string, error) {
-	return interruptibly(ctx, func() (string, error) {
-		for {
-			if a.Interactive {
-				fmt.Fprint(a.Err, "> ")
-			}
-			if !lines.Scan() {
-				break
-			}
-			if line := strings.TrimPrefix(lines.Text(), byteOrder); strings.TrimSpace(line) != "" {
-				return line, nil
-			}
-		}
-		if a.Interactive {
-			a.say("")
-		}
-		if errors.Is(lines.Err(), bufio.ErrTooLong) {
-			return "", errLongMessage
-		}
-		return "", cmp.Or(lines.Err(), io.EOF)
-	})
 }

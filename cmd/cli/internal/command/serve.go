@@ -20,8 +20,9 @@ import (
 func (a *app) serveCommand() *cobra.Command {
 	var drain time.Duration
 	cmd := &cobra.Command{
-		Use:   "serve FILE",
-		Short: "Deploy an agent, and serve it and its triggers",
+		Use:     "serve FILE",
+		Short:   "Deploy an agent, and serve it and its triggers",
+		Example: "  orch serve inbox.orch",
 		Long: `Deploy the file's agent, run its 'on start' once, and then work for it on the shared
 task queue: its schedule, the files that come to its folder, and 'orch start'.`,
 		Args: cobra.ExactArgs(1),

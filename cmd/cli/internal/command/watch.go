@@ -9,8 +9,9 @@ import (
 
 func (a *app) watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "watch ID",
-		Short: "Follow a run live, and print its reply",
+		Use:     "watch ID",
+		Short:   "Follow a run live, and print its reply",
+		Example: "  orch watch desk-4fq2",
 		Long: `Show a run's calls and its model's text as they happen, and end as 'orch run' would.
 It only looks on: it does no work for the run, and Ctrl-C leaves the run alone.`,
 		Args: cobra.ExactArgs(1),

@@ -29,10 +29,11 @@ type workerOptions struct {
 func (a *app) workerCommand() *cobra.Command {
 	var o workerOptions
 	cmd := &cobra.Command{
-		Use:   "worker [--agents DIR]",
-		Short: "Serve the deployed agents on the shared task queue",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), o) },
+		Use:     "worker [--agents DIR]",
+		Short:   "Serve the deployed agents on the shared task queue",
+		Example: "  orch worker --agents agents --allow-env SHOP_KEY",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), o) },
 	}
 	o.bind(cmd)
 	flags := cmd.Flags()

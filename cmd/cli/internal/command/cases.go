@@ -1,0 +1,191 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/orchard/orchard/internal/casetest"
+	"github.com/orchard/orchard/internal/runs"
+)
+
+const (
+	casesSuffix = ".test.yaml"
+	maxCases    = 256 << 20
+)
+
+type caseReport struct {
+	File   string   `json:"file"`
+	Name   string   `json:"name"`
+	Passed bool     `json:"passed"`
+	Faults []string `json:"faults,omitempty"`
+}
+
+func (a *app) testCommand() *cobra.Command {
+	var record string
+	cmd := &cobra.Command{
+		Use:   "test [FILE|FOLDER...] [--record ID]",
+		Short: "Run agents' test cases, with no server or key",
+		Long: `Run the cases in NAME.test.yaml against NAME.orch. Name either file, or a folder
+to search; the default is the current one. --record adds a case made from a real run.`,
+		Example: `  orch test
+  orch test desk.orch
+  orch test desk.orch --record desk-4fq2`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if !cmd.Flags().Changed("record") {
+				return a.test(cmd.Context(), paths)
+			}
+			if len(paths) > 1 {
+				return usagef("--record takes one FILE at most")
+			}
+			return a.withRun(cmd.Context(), record, func(ctx context.Context, l *link, id string) error { return a.record(ctx, l, id, paths) })
+		},
+	}
+	cmd.Flags().StringVar(&record, "record", "", "add a case made from the run with this `ID`")
+	a.bindJSON(cmd)
+	return cmd
+}
+
+func stemOf(path string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(path, casesSuffix), ".orch")
+}
+
+func findCases(paths []string) (stems []string, err error) {
+	if len(paths) == 0 {
+		paths = []string{"."}
+	}
+	for _, root := range paths {
+		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil:
+				return usagef("%s: %w", path, pathCause(err))
+			case entry.IsDir() && path != root && (entry.Name()[0] == '.' || entry.Name() == "node_modules"):
+				return filepath.SkipDir
+			case !entry.IsDir() && (path == root || strings.HasSuffix(path, casesSuffix)):
+				stems = append(stems, stemOf(path))
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return stems, nil
+}
+
+func (a *app) test(ctx context.Context, paths []string) error {
+	stems, err := findCases(paths)
+	if err != nil {
+		return err
+	}
+	var reports []caseReport
+	for _, stem := range stems {
+		p, err := a.loadAgent(stem + ".orch")
+		if err != nil {
+			return err
+		}
+		file := stem + casesSuffix
+		text, err := readAtMost(file, maxCases)
+		if err != nil {
+			return usagef("%s: %w", file, pathCause(err))
+		}
+		cases, err := casetest.Parse(text)
+		if err != nil {
+			return usagef("%s: %w", file, err)
+		}
+		for _, c := range cases {
+			faults := casetest.Run(ctx, p.encoded, a.packs, c)
+			reports = append(reports, caseReport{file, c.Name, faults == nil, faults})
+		}
+	}
+	if reports == nil {
+		return usagef("there are no cases: write them in NAME%s beside NAME.orch, or record one with --record", casesSuffix)
+	}
+	return a.reportCases(reports)
+}
+
+func (a *app) reportCases(reports []caseReport) (err error) {
+	var lines []string
+	failed := 0
+	for _, r := range reports {
+		verdict := "ok  "
+		if !r.Passed {
+			verdict, failed = "FAIL", failed+1
+		}
+		lines = append(lines, strings.Join(append([]string{fmt.Sprintf("%s %s: %s", verdict, r.File, r.Name)}, r.Faults...), "\n       "))
+	}
+	if a.json {
+		err = a.printJSON(reports)
+	} else {
+		err = a.print(strings.Join(append(lines, fmt.Sprintf("%d passed, %d failed", len(reports)-failed, failed)), "\n"))
+	}
+	if failed > 0 {
+		return cmp.Or[error](err, errRunFailed)
+	}
+	return err
+}
+
+func (a *app) record(ctx context.Context, l *link, id string, paths []string) error {
+	run, err := l.runs.Status(ctx, id)
+	if err != nil {
+		return err
+	}
+	if run.State.Open() || run.State == runs.Canceled {
+		return fmt.Errorf("run %s is %s; only one that completed, failed or halted can be recorded", id, run.State)
+	}
+	if len(paths) == 0 && run.Origin.File == "" {
+		return usagef("name the agent's file: orch test FILE --record %s", shellWord(id))
+	}
+	stem := stemOf(append(paths, filepath.Join(run.Origin.Folder, run.Origin.File))[0])
+	p, err := a.loadAgent(stem + ".orch")
+	if err != nil {
+		return err
+	}
+	c, err := casetest.Record(l.runs.History().Follow(ctx, id), run.Skill, run.Usage)
+	if err != nil {
+		return fmt.Errorf("run %s cannot be recorded: %w", id, err)
+	}
+	if c.Name, c.Expect.Error = "run "+id, run.Error; run.Error == nil {
+		c.Expect.Reply = new(run.Reply())
+	}
+	file := stem + casesSuffix
+	written, err := addCase(file, c)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file, pathCause(err))
+	}
+	a.say("added the case to %s", file)
+	faults := casetest.Run(ctx, p.encoded, a.packs, written)
+	return a.reportCases([]caseReport{{file, c.Name, faults == nil, faults}})
+}
+
+// addCase gives the case as it will be read back, and changes nothing unless the whole file can be.
+func addCase(file string, c casetest.Case) (casetest.Case, error) {
+	before, err := readAtMost(file, maxCases)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return c, err
+	}
+	text, err := casetest.Encode(c)
+	if err != nil {
+		return c, err
+	}
+	if len(before) > 0 {
+		text = append([]byte("\n"), text...)
+	}
+	cases, err := casetest.Parse(append(before, text...))
+	if err != nil {
+		return c, fmt.Errorf("a case cannot be added at its end: %w", err)
+	}
+	out, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return c, err
+	}
+	_, err = out.Write(text)
+	return cases[len(cases)-1], cmp.Or(err, out.Close())
+}

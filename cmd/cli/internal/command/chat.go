@@ -1,0 +1,173 @@
+package command
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/term"
+)
+
+const chatPrompt = "> "
+
+// chat runs `on start` once, and then a turn for each line. A failed turn fails the command, but only a halt ends it.
+func (a *app) chat(ctx context.Context, l *link, p *program, request runs.Request) error {
+	if p.Agents[0].Handler(ir.OnStart) != nil {
+		start := request
+		start.Options.Handler = ir.OnStart
+		run, err := a.turn(ctx, l, p, start)
+		if err != nil {
+			return err
+		}
+		if run.State != runs.Completed {
+			return a.report(run)
+		}
+	}
+	request.Options.SkipStart = true
+	if a.Interactive {
+		a.say("Talking to %s. / lists its skills, and Ctrl-D ends the chat.", request.Agent)
+	}
+	nextLine := a.lineReader(ctx, p.Program)
+	var outcome error
+	for {
+		line, err := nextLine()
+		switch line = strings.TrimPrefix(line, byteOrder); {
+		case errors.Is(err, term.ErrInterrupt):
+			a.say("")
+			return errInterrupted
+		case errors.Is(err, io.EOF):
+			if a.Interactive {
+				a.say("")
+			}
+			return outcome
+		case err != nil:
+			return err
+		case strings.TrimSpace(line) == "":
+			continue
+		case a.Interactive && strings.TrimSpace(line) == "/":
+			a.listSkills(p.Program)
+			continue
+		}
+		turn, err := a.chatTurn(p.Program, request, line)
+		if err != nil && a.Interactive {
+			a.say("%v", err)
+			continue
+		} else if err != nil {
+			return err
+		}
+		run, err := a.turn(ctx, l, p, turn)
+		if err != nil {
+			return err
+		}
+		switch err := a.report(run); {
+		case errors.Is(err, errRunFailed) && run.State != runs.Halted:
+			outcome = err
+		case err != nil:
+			return err
+		}
+	}
+}
+
+// chatTurn reads "/skill name=value" only from a person, so that piped text stays text. "//" starts a message with a slash.
+func (a *app) chatTurn(p *ir.Program, request runs.Request, line string) (_ runs.Request, err error) {
+	if rest, slash := strings.CutPrefix(line, "/"); slash && a.Interactive {
+		if line = rest; !strings.HasPrefix(rest, "/") {
+			words, err := splitWords(rest)
+			if err == nil {
+				request.Skill = words[0]
+				request.Input, err = skillInput(p, words[0], words[1:])
+			}
+			return request, err
+		}
+	}
+	if err = needMessageHandler(p); err == nil {
+		request.Input, err = message(line)
+	}
+	return request, err
+}
+
+// splitWords takes quotes off as a shell does, but expands nothing, so that $4.50 is money.
+func splitWords(line string) (words []string, err error) {
+	var unquote func(parts []syntax.WordPart) string
+	unquote = func(parts []syntax.WordPart) (text string) {
+		for _, part := range parts {
+			switch part := part.(type) {
+			case *syntax.SglQuoted:
+				text += part.Value
+			case *syntax.DblQuoted:
+				text += unquote(part.Parts)
+			default:
+				text += line[part.Pos().Offset():part.End().Offset()]
+			}
+		}
+		return text
+	}
+	for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(line)) {
+		if err != nil {
+			return nil, fmt.Errorf("put a value with spaces or punctuation in single quotes: %w", err)
+		}
+		words = append(words, unquote(word.Parts))
+	}
+	if words == nil {
+		return nil, errors.New("name a skill after /")
+	}
+	return words, nil
+}
+
+func (a *app) listSkills(p *ir.Program) {
+	for _, f := range skills(p) {
+		a.say("%s", strings.TrimRight("/"+signature(p, f)+"  "+f.Description, " "))
+	}
+	if len(skills(p)) == 0 {
+		a.say("%s has no skills.", p.Agents[0].Name)
+	} else {
+		a.say("Call one as /name key=value. Tab completes its name, and // starts a message with a slash.")
+	}
+}
+
+func completeSkill(p *ir.Program, line string) string {
+	var fitting []string
+	for _, f := range skills(p) {
+		if strings.HasPrefix("/"+f.Name, line) {
+			fitting = append(fitting, "/"+f.Name+" ")
+		}
+	}
+	if len(fitting) == 1 {
+		return fitting[0]
+	}
+	return line
+}
+
+// lineReader edits lines on a terminal that can, and otherwise takes them as they come.
+func (a *app) lineReader(ctx context.Context, p *ir.Program) func() (string, error) {
+	patiently := func(read func() (string, error)) (string, error) { return interruptibly(ctx, read) }
+	if kind := os.Getenv("TERM"); a.keyboard != nil && kind != "" && kind != "dumb" {
+		editor := term.NewEditor(a.keyboard, a.unguardedErr, chatPrompt, func(line string) string { return completeSkill(p, line) })
+		return func() (string, error) { return editor.Line(patiently) }
+	}
+	lines := bufio.NewScanner(a.In)
+	lines.Buffer(nil, maxMessage)
+	return func() (string, error) {
+		if a.Interactive {
+			fmt.Fprint(a.Err, chatPrompt)
+		}
+		return patiently(func() (string, error) {
+			switch {
+			case lines.Scan():
+				return lines.Text(), nil
+			case errors.Is(lines.Err(), bufio.ErrTooLong):
+				return "", errLongMessage
+			}
+			return "", cmp.Or(lines.Err(), io.EOF)
+		})
+	}
+}

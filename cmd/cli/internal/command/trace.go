@@ -1,0 +1,98 @@
+package command
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/trace"
+	"github.com/orchard/orchard/internal/value"
+)
+
+func (a *app) traceCommand() *cobra.Command {
+	var page string
+	cmd := &cobra.Command{
+		Use:   "trace ID|FILE [--html OUT]",
+		Short: "Show a run's calls, with their time, tokens and cost",
+		Long:  "Show the tree of a run's calls. For a FILE, show the latest run of its agent.",
+		Example: `  orch trace desk-4fq2
+  orch trace desk.orch --html trace.html`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			show := func(ctx context.Context, l *link, id string) error { return a.trace(ctx, l, id, page) }
+			if !strings.HasSuffix(args[0], ".orch") && !holdsIR(args[0]) {
+				return a.withRun(cmd.Context(), args[0], show)
+			}
+			p, err := a.loadAgent(args[0])
+			if err != nil {
+				return err
+			}
+			return a.withRun(cmd.Context(), p.agent(), func(ctx context.Context, l *link, agent string) error {
+				all, err := l.runs.List(ctx, 0)
+				if err != nil {
+					return err
+				}
+				if all = slices.DeleteFunc(all, func(r runs.Summary) bool { return r.Agent != agent }); len(all) == 0 {
+					return fmt.Errorf("%w of the agent %s", runs.ErrNotFound, agent)
+				}
+				return show(ctx, l, slices.MaxFunc(all, func(a, b runs.Summary) int { return a.Started.Compare(b.Started) }).ID)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&page, "html", "", "write a page with a timeline to this `file`")
+	a.bindJSON(cmd)
+	return cmd
+}
+
+func (a *app) trace(ctx context.Context, l *link, id, page string) error {
+	run, err := l.runs.Describe(ctx, id)
+	if err != nil {
+		return err
+	}
+	nodes, err := trace.Of(l.runs.History().Follow(ctx, id))
+	if err != nil {
+		return fmt.Errorf("reading the history of run %s: %w", id, err)
+	}
+	if page != "" {
+		var text bytes.Buffer
+		if err := trace.HTML(&text, entryPoint(run.Summary)+" · "+id, state(run.Summary), nodes); err != nil {
+			return err
+		}
+		if err := os.WriteFile(page, text.Bytes(), 0o666); err != nil {
+			return err
+		}
+		a.say("wrote %s", page)
+	}
+	switch {
+	case a.json:
+		return a.printJSON(nodes)
+	case page != "":
+		return nil
+	}
+	a.say("run %s of %s: %s", id, entryPoint(run.Summary), state(run.Summary))
+	rows := [][]string{{"STEP", "CALL", "AT", "TIME", "TOKENS", "SPEND", "RESULT"}}
+	for _, n := range nodes {
+		rows = append(rows, traceRow(n))
+	}
+	return a.printTable(rows)
+}
+
+func traceRow(n *trace.Node) []string {
+	call, tokens, spent, result := n.Name, "", "", n.Text
+	if !strings.HasPrefix(n.Name, n.Kind) {
+		call = n.Kind + " " + n.Name
+	}
+	if n.InputTokens+n.OutputTokens > 0 {
+		tokens, spent = fmt.Sprintf("%d+%d", n.InputTokens, n.OutputTokens), "$"+n.Spend.String()
+	}
+	if n.Outcome != "ok" {
+		result = "[" + n.Outcome + "] " + result
+	}
+	return []string{fmt.Sprint(n.Step), strings.Repeat("│ ", n.Indent()) + value.Clip(call, 50), n.At, trace.Duration(n.MS), tokens, spent, value.Clip(result, 60)}
+}

@@ -1,0 +1,2 @@
+- tool_calls: [{name: refund, args: {order: 17, amount: $24.50}}]
+- text: I have dealt with order 17.

@@ -1,0 +1,15 @@
+package store
+
+import "context"
+
+// CopySession gives a new session what one of the same memory holds now.
+func (s *Store) CopySession(ctx context.Context, from Scope, session string) error {
+	return s.write(ctx, func(t *tx) error {
+		to := t.touch(Scope{from.Memory, session})
+		for _, table := range []string{"facts", "state"} {
+			t.exec(`INSERT INTO `+table+` (scope, name_hash, name, data) SELECT $1, name_hash, name, data FROM `+table+` WHERE scope = $2`, to, from.id())
+		}
+		t.exec(`INSERT INTO messages (scope, role, data) SELECT $1, role, data FROM messages WHERE scope = $2 ORDER BY id`, to, from.id())
+		return nil
+	})
+}
