@@ -64,8 +64,8 @@ func TestEachFinishedWriteGetsOneRun(t *testing.T) {
 	awaitLog(p, second, "START START START early late missed rewritten")
 }
 
-// spender spends $0.40 a run, and reserves a little over $0.50.
-func spender(handler string) files {
+// bigSpender spends $0.40 a run, and reserves a little over $0.50.
+func bigSpender(handler string) files {
 	return files{"script.yaml": "- {text: ok, input_tokens: 0, output_tokens: 100}\n", "main.orch": `agent Spender {
     model { provider: mock, name: "script.yaml", max_tokens: 128
         pricing { input_per_mtok: 0, output_per_mtok: 4000 } }
@@ -76,7 +76,7 @@ func spender(handler string) files {
 
 func TestFilesWaitAtTheSharedCap(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, spender(`on file(path: str) in "inbox" {
+	p := newProject(t, bigSpender(`on file(path: str) in "inbox" {
         let said = gen "hi"
         append_file("log.txt", read_file(path).content + " ")
     }`))
@@ -103,7 +103,7 @@ func TestScheduleFollowsDeploysAndTheCap(t *testing.T) {
         let said = gen "hi"
         append_file("log.txt", "tick ")
     }`
-	p := newProject(t, spender(tick))
+	p := newProject(t, bigSpender(tick))
 	workers := []*process{p.start("worker", "--agents", "."), p.start("worker", "--agents", ".")}
 	for _, w := range workers {
 		w.says("worker started")
@@ -124,7 +124,7 @@ func TestScheduleFollowsDeploysAndTheCap(t *testing.T) {
 	}
 	deploy := func(handler, limit string) {
 		t.Helper()
-		p.write(files{"main.orch": strings.Replace(spender(handler)["main.orch"], "$1.00", limit, 1)})
+		p.write(files{"main.orch": strings.Replace(bigSpender(handler)["main.orch"], "$1.00", limit, 1)})
 		p.orch("deploy", "main.orch").wantCode(0)
 	}
 	awaitPause("$1.00", "tick tick")
