@@ -5,8 +5,6 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -tags noembed -ldflags=-s -o /orch ./cmd/orch
-# This example needs a build of its own, and a worker refuses a folder in which any program has an error.
-RUN rm -r examples/library
 
 FROM alpine:3.22.2
 RUN apk add --no-cache ca-certificates tzdata && adduser -D -u 10001 orch

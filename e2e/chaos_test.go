@@ -20,6 +20,7 @@ import (
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
@@ -35,7 +36,7 @@ import (
 
 const chaosAgent = `agent Chaos {
     MODEL
-    policy { allow_local_http: true, i_understand_injection_risk: true }
+    policy { allow_local_http: true, allow_unsafe_tools: true }
     state turns: int = 0
 
     tool look(run: str) -> str { http.get("API/look/{run}") }
@@ -143,8 +144,12 @@ func temporalOnPostgres(t *testing.T, p *project, database *pgtest.Server) (addr
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 		defer cancel()
 		_ = namespaces.Register(ctx, &workflowservice.RegisterNamespaceRequest{Namespace: "default", WorkflowExecutionRetentionPeriod: durationpb.New(24 * time.Hour)})
-		_, err := namespaces.Describe(ctx, "default")
-		return err == nil
+		// The server's caches learn of a namespace later than Describe does.
+		probe, err := client.NewLazyClient(quietClient(address))
+		must(t, err)
+		defer probe.Close()
+		_, err = probe.DescribeWorkflowExecution(ctx, "none", "")
+		return errors.As(err, new(*serviceerror.NotFound))
 	})
 	return address, func() {
 		server.kill()

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -77,11 +76,6 @@ func TestComposeWorkerServesTheExamples(t *testing.T) {
 	p := newProject(t, nil)
 	service := composeServices(t, p)["worker"]
 	must(t, os.CopyFS(p.path("examples"), os.DirFS(repositoryPath(t, "examples"))))
-	dockerfile, err := fs.ReadFile(os.DirFS(".."), "Dockerfile")
-	must(t, err)
-	for _, removed := range regexp.MustCompile(`(?m)^RUN rm -r (examples/\w+)$`).FindAllSubmatch(dockerfile, -1) {
-		must(t, os.RemoveAll(p.path(string(removed[1]))))
-	}
 
 	p = withDevServer(t, p).with("TEMPORAL_NAMESPACE=fleet")
 	for range 2 { // as at each "docker compose up"

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/converter"
@@ -81,12 +82,16 @@ func activityOptions(j job) workflow.ActivityOptions {
 	return options
 }
 
+// unlinked breaks up what Temporal's UI, which reads a summary as Markdown, would make a link, an image or a tag.
+var unlinked = strings.NewReplacer("](", "] (", "<", "‹")
+
 // summary cuts text to what the server takes once it has been written as JSON.
 func summary(text string) string {
+	text = unlinked.Replace(text)
 	size := 0
 	for i, r := range text {
 		switch {
-		case r < ' ' || r == '<' || r == '>' || r == '&' || r == '\u2028' || r == '\u2029':
+		case r < ' ' || r == '>' || r == '&' || r == '\u2028' || r == '\u2029':
 			size += len(`\u0000`)
 		case r == '"' || r == '\\':
 			size += 2

@@ -52,14 +52,6 @@ func (t *tx) putBlob(hash string, blob Blob) {
 	t.useBlob(hash, blob.Run)
 }
 
-// UseBlob notes that a run needs a blob or a program that is stored already.
-func (s *Store) UseBlob(ctx context.Context, hash, run string) error {
-	return s.writeIdempotent(ctx, func(t *tx) error {
-		t.useBlob(hash, run)
-		return nil
-	})
-}
-
 func (t *tx) useBlob(hash, run string) {
 	t.exec(`INSERT INTO blob_uses (hash, run, written) VALUES ($1, $2, $3)
 		ON CONFLICT (hash, run) DO UPDATE SET written = excluded.written`, hash, []byte(run), time.Now().UnixMilli())

@@ -19,7 +19,7 @@ func garbage(t *testing.T, open Opener) {
 	}
 	for _, b := range [][3]string{
 		{"root", "gone"}, {"branch", "gone", "root"}, {"leaf", "gone", "branch"}, {"graft", "kept", "root"},
-		{"shared", "gone"}, {"shared", "kept"}, {"deployed", "gone"}, {"revived", "gone"}, {"program"}, {"unclaimed"},
+		{"shared", "gone"}, {"shared", "kept"}, {"deployed", "gone"}, {"revived", "gone"}, {"program"}, {"unclaimed"}, {"inherited", "forked"},
 	} {
 		put(b[0], b[1], b[2])
 	}
@@ -30,6 +30,7 @@ func garbage(t *testing.T, open Opener) {
 	for _, session := range []string{"default", contract.PrivateSession("1"), contract.PrivateSession("2"), contract.PrivateSession("3")} {
 		ok(t, s.Remember(ctx, store.Scope{Memory: "Desk", Session: session}, "k", "v"))
 	}
+	ok(t, s.Inherit(ctx, "forked", "kept"))
 	time.Sleep(3 * time.Millisecond)
 	before := time.Now()
 	put("young", "gone lately", "")
@@ -46,7 +47,7 @@ func garbage(t *testing.T, open Opener) {
 	_, err = s.FindGarbage(ctx, before, func(string) (bool, error) { return false, doubt })
 	is(t, err, doubt)
 	finds(before.Add(-time.Hour), 0, 0, 0)
-	g := finds(before, 1, 1, 4)
+	g := finds(before, 2, 1, 4)
 	expect(t, int64(len("branch"+"leaf"+"revived"+"program")))(g.Bytes, nil)
 	put("revived", "new", "")
 	ok(t, s.Remove(ctx, g))

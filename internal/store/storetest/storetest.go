@@ -26,7 +26,7 @@ func Run(t *testing.T, create func(*testing.T) Opener) {
 		"FirstOpen": firstOpen, "Blobs": blobs, "Deployments": deployments, "Facts": facts,
 		"Partials": partials, "Pages": pages, "Vectors": vectors, "Garbage": garbage,
 		"TriggerSpend": triggerSpend, "ConcurrentReservations": concurrentReservations,
-		"Locks": locks, "Commit": commit, "ConcurrentTurns": concurrentTurns,
+		"Copies": copies, "Locks": locks, "Commit": commit, "ConcurrentTurns": concurrentTurns,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, create(t)) })
 	}
@@ -115,7 +115,6 @@ func blobs(t *testing.T, open Opener) {
 	hash, err := s.PutBlob(ctx, store.Blob{Data: []byte(awkward), Run: "one"})
 	ok(t, err)
 	expect(t, hash)(s.PutBlob(ctx, store.Blob{Data: []byte(awkward), Run: "two"}))
-	ok(t, s.UseBlob(ctx, hash, "two"))
 	expect(t, []byte(awkward))(open.must(t).Blob(ctx, hash))
 }
 
@@ -173,6 +172,14 @@ func facts(t *testing.T, open Opener) {
 	ok(t, s.DeleteMemory(ctx, mine))
 	expect(t, []store.Fact(nil))(s.Facts(ctx, mine))
 	expect(t, []string(nil))(s.Sessions(ctx, "Desk"))
+}
+
+func copies(t *testing.T, open Opener) {
+	s, ctx, from, to := open.must(t), t.Context(), store.Scope{Memory: "Desk", Session: "a"}, store.Scope{Memory: "Desk", Session: "b"}
+	ok(t, s.Remember(ctx, from, "k", awkward))
+	ok(t, s.CopySession(ctx, from, to.Session))
+	ok(t, s.Remember(ctx, from, "k", "later"))
+	expect(t, []store.Fact{{Key: "k", Value: awkward}})(s.Facts(ctx, to))
 }
 
 func locks(t *testing.T, open Opener) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,15 +16,7 @@ import (
 	"github.com/orchard/orchard/internal/process"
 )
 
-const (
-	installHint = "install Chromium (on Debian: apt-get install chromium), or set ORCH_CHROME to its path"
-	maxLogTail  = 1000
-)
-
-var usualNames = []string{
-	"chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome",
-	"/Applications/Chromium.app/Contents/MacOS/Chromium", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-}
+const maxLogTail = 1000
 
 var fixedFlags = []string{
 	"--remote-debugging-pipe", // so there is no port for a page or a process to find
@@ -47,22 +38,6 @@ var fixedFlags = []string{
 
 	"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
 	"--disable-dev-shm-usage", "--window-size=1280,900",
-}
-
-func findChromium() (string, error) {
-	if given := os.Getenv("ORCH_CHROME"); given != "" {
-		path, err := exec.LookPath(given)
-		if err != nil {
-			return "", fmt.Errorf("ORCH_CHROME is %q, which is not a program: %s", given, installHint)
-		}
-		return filepath.Abs(path)
-	}
-	for _, name := range usualNames {
-		if path, err := exec.LookPath(name); err == nil {
-			return path, nil
-		}
-	}
-	return "", errors.New("no browser was found: " + installHint)
 }
 
 // chromium is a running browser, and the chromedp.Allocator that connects to it.

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	installed "github.com/orchard/orchard/internal/chromium"
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/egress"
 	"github.com/orchard/orchard/internal/registry"
@@ -39,7 +40,7 @@ type visit struct {
 }
 
 func newVisit(t *testing.T, pages map[string]string) *visit {
-	if _, err := findChromium(); err != nil && os.Getenv("CI") == "true" {
+	if _, err := installed.Find(); err != nil && os.Getenv("CI") == "true" {
 		t.Fatal(err)
 	} else if err != nil {
 		t.Skip(err)

@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
 
+	installed "github.com/orchard/orchard/internal/chromium"
 	"github.com/orchard/orchard/internal/egress"
 )
 
@@ -38,7 +39,7 @@ type session struct {
 }
 
 func launch(ctx context.Context, guard egress.Guard, headless bool) (*session, error) {
-	path, err := findChromium()
+	path, err := installed.Find()
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func (s *session) connect(ctx context.Context) error {
 	case !stop():
 		return context.Cause(ctx)
 	case errors.Is(err, context.Canceled):
-		return errors.New("it exited: " + installHint)
+		return errors.New("it exited: " + installed.InstallHint)
 	}
 	return err
 }

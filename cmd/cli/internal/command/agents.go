@@ -33,6 +33,9 @@ func (a *app) scanAgents(dir string) (agentFolder, error) {
 			found.diagnostics = append(found.diagnostics, fmt.Sprintf("warning: passing over %s: %v", path, err))
 		case entry.IsDir() && passedOver:
 			return fs.SkipDir
+		case entry.IsDir() && name != "." && isCustomBuild(path):
+			found.diagnostics = append(found.diagnostics, "passing over "+path+", whose main.go makes it a build of its own")
+			return fs.SkipDir
 		case entry.IsDir():
 			found.folders = append(found.folders, path)
 		case !passedOver && filepath.Ext(name) == ".orch":
@@ -47,6 +50,12 @@ func (a *app) scanAgents(dir string) (agentFolder, error) {
 		found.diagnostics = append(found.diagnostics, "warning: there is no agent in "+dir)
 	}
 	return found, nil
+}
+
+// isCustomBuild reports whether a folder's programs are meant for another binary, with packs that this one lacks.
+func isCustomBuild(dir string) bool {
+	source, err := readAtMost(filepath.Join(dir, "main.go"), 1<<20)
+	return err == nil && strings.Contains(string(source), "cli.Main(")
 }
 
 func (f *agentFolder) add(c compilation, fileOf map[string]string) {

@@ -100,7 +100,7 @@ func (a *app) fork(ctx context.Context, l *link, id string, o forkOptions) error
 			return err
 		}
 	}
-	if err := l.Store.UseBlob(ctx, origin.Program, request.ID); err != nil {
+	if err := l.Store.Inherit(ctx, id, request.ID); err != nil {
 		return err
 	}
 	a.say("run %s is a fork of %s at step %d", request.ID, id, o.step)
