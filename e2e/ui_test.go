@@ -168,7 +168,10 @@ func TestUIStartsARunAndAnswersItsApproval(t *testing.T) {
 	b.do(chromedp.Click(chromedp.CSS("dialog[open] [data-testid=signal-select-button]"), chromedp.NodeVisible))
 	b.click("approval")
 	b.fill("dialog[open] .cm-content", regexp.MustCompile(`\{"id".*\}`).FindString(details))
-	b.do(chromedp.Click(chromedp.CSS("dialog[open] [data-testid=confirm-modal-button]:enabled"), chromedp.NodeVisible))
+	// On losing focus the editor takes in its text and lays it out anew, which moves the button.
+	b.read(`document.activeElement.blur(), ""`)
+	b.shows(pageText, `"approve": true,`+"\n")
+	b.click("Submit")
 	b.shows(pageText+".toLowerCase()", "completed")
 	b.click("Timeline")
 	b.shows(pageText, "Order 17 is refunded.")
