@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/orchard/orchard/cmd/cli/internal/command"
+	_ "github.com/orchard/orchard/cmd/cli/internal/startup" // for its init
 	"github.com/orchard/orchard/internal/embedded/server"
 	"github.com/orchard/orchard/internal/term"
 	"github.com/orchard/orchard/packs/skill"

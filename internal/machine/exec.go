@@ -82,6 +82,14 @@ loop:
 				break loop
 			}
 			stack = stack[:top]
+		case ir.OpList: // xs + [x] needs no list for x
+			if in.A != 1 || code[pc].Op != ir.OpAdd || stack[top-1].Kind() != value.KindList || !value.Fits(stack[top-1], stack[top]) {
+				stopped = true
+				break loop
+			}
+			longer, copied := value.Append(stack[top-1], stack[top])
+			stack[top-1], stack, pc = longer, stack[:top], pc+1
+			fuel, m.Allocated = fuel-int64(copied*value.ItemSize/bytesPerFuel), m.Allocated+copied*value.ItemSize
 		case ir.OpPass:
 			passes, since := &stack[base+int(in.A)], &stack[base+int(in.A)+1]
 			if passes.IsNull() || since.Int() != m.Effects {

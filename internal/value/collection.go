@@ -192,6 +192,11 @@ func (v Value) AsList() (Value, error) {
 	return List(items), nil
 }
 
+// Fits reports whether a list with one more item is still within the limits.
+func Fits(list, item Value) bool {
+	return int(list.size)+int(item.size)+ItemSize <= MaxSize && item.depth < MaxDepth
+}
+
 // Append gives list with more items after it, and how many items it had to copy.
 func Append(list Value, more ...Value) (Value, int) {
 	buf, copied := list.ref.(*listBuf), len(more)
@@ -199,6 +204,9 @@ func Append(list Value, more ...Value) (Value, int) {
 		items := make([]Value, list.n, int(list.n)+len(more))
 		copied += copy(items, buf.items)
 		buf = &listBuf{items: items, growable: true}
+	}
+	if len(buf.items)+len(more) > cap(buf.items) { // doubling copies less than append's slower growth would
+		buf.items = slices.Grow(buf.items, max(len(more), len(buf.items)))
 	}
 	buf.items = append(buf.items, more...)
 	list.ref, list.n = buf, int64(len(buf.items))
