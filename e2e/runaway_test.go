@@ -108,11 +108,11 @@ func TestRunawaysEndAndOtherRunsCarryOn(t *testing.T) {
 		})
 	}
 	worker.signal(syscall.SIGTERM).wait().wantCode(0)
-	peak := int64(worker.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	peak := float64(worker.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 	if runtime.GOOS != "darwin" {
-		peak <<= 10
+		peak *= 1024
 	}
-	if t.Logf("the worker's peak memory was %d MiB", peak>>20); peak > 3<<30 {
+	if t.Logf("the worker's peak memory was %.0f MiB", peak/(1<<20)); peak > 3<<30 {
 		t.Error("that is too much")
 	}
 }
