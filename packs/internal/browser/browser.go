@@ -66,7 +66,7 @@ func (t tools) use(ctx context.Context, what string, action func(context.Context
 	}
 	if s.life.Err() != nil {
 		residents.Drop(host, s)
-		return reset("tool", wasReset+", since it crashed or was closed. This call was not made; later ones will be.")
+		return reset("tool", wasReset+", since "+s.loss()+". This call was not made; later ones will be.")
 	}
 	s.proxy.obey(guard)
 
@@ -78,7 +78,7 @@ func (t tools) use(ctx context.Context, what string, action func(context.Context
 	}
 	if s.life.Err() != nil || s.disconnected() {
 		residents.Drop(host, s)
-		return toolenv.Interrupted(reset("tool", "the page crashed or closed during "+what+", and "+wasReset))
+		return toolenv.Interrupted(reset("tool", s.loss()+" during "+what+", and "+wasReset))
 	}
 	s.calm()
 	if ctx.Err() != nil {

@@ -3,6 +3,8 @@
 package browser
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
 	"image/png"
 	"net/http"
@@ -116,6 +118,26 @@ func TestUnrulyPages(t *testing.T) {
 	hurry("open", `{"url":"http://a.test/endless"}`, "loading the page did not finish in 2 s")
 	hurry("eval", `{"script":"new Promise(() => {})"}`, "the script did not finish")
 	hurry("eval", `{"script":"for (;;);"}`, wasReset)
+}
+
+func TestGzipBomb(t *testing.T) {
+	v := newVisit(t, map[string]string{"/fine": `<title>Fine</title>`, "/script": `<script src=/bomb.js></script>`})
+	var member bytes.Buffer
+	packer := gzip.NewWriter(&member)
+	if _, err := packer.Write(bytes.Repeat([]byte(" "), 3*maxResponse)); err != nil || packer.Close() != nil {
+		t.Fatal("packing failed:", err)
+	}
+	for path, kind := range map[string]string{"/bomb.html": "text/html", "/bomb.js": "text/javascript"} {
+		v.site.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", kind)
+			w.Header().Set("Content-Encoding", "gzip")
+			_, _ = w.Write(member.Bytes())
+		})
+	}
+	for _, page := range []string{"bomb.html", "script"} {
+		v.wantError("open", `{"url":"http://a.test/`+page+`"}`, "tool", "more than 64 MiB")
+		v.want("open", `{"url":"http://a.test/fine"}`, `Fine`)
+	}
 }
 
 func TestACrashIsToldOnce(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/inspector"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
@@ -31,6 +32,7 @@ type session struct {
 	chromium *chromium
 	tab      *chromedp.Target
 	progress progress
+	volume   volume
 
 	turn    chan struct{}   // held for a call
 	life    context.Context // ends when the browser or its tab is lost
@@ -43,7 +45,7 @@ func launch(ctx context.Context, guard egress.Guard, headless bool) (*session, e
 	if err != nil {
 		return nil, err
 	}
-	s := &session{turn: make(chan struct{}, 1)}
+	s := &session{turn: make(chan struct{}, 1), volume: volume{received: map[network.RequestID]int64{}}}
 	s.life, s.end = context.WithCancel(context.Background())
 	if s.profile, err = newProfile(); err == nil {
 		s.proxy, err = startProxy(guard)
@@ -132,7 +134,19 @@ func (s *session) onTabEvent(event any) {
 		s.end()
 	default:
 		s.progress.note(cdp.FrameID(s.tab.TargetID), event)
+		if s.volume.note(event) {
+			s.end()
+			go func() { _ = s.Close() }() // between calls too, the page must stop growing
+		}
 	}
+}
+
+// loss says why life has ended.
+func (s *session) loss() string {
+	if s.volume.exceeded.Load() {
+		return fmt.Sprintf("the page loaded a response of more than %d MiB", maxResponse>>20)
+	}
+	return "the page crashed or closed"
 }
 
 // onBrowserEvent closes popups: no tool can see them, and a dialog in one would stop its opener too.
