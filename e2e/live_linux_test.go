@@ -10,7 +10,7 @@ func TestRunStreamsOnATerminal(t *testing.T) {
 	p, proceed := streamingProject(t)
 	term := p.with("TERM=xterm", "NO_COLOR=1").inTerminal("run", "main.orch", "-t", "go")
 	term.shows(`false \u001b[2Jstart`)
-	term.shows("model gen started")
+	term.shows("model: gen")
 	proceed <- struct{}{}
 	term.shows("key «LIVE_KEY» and")
 	proceed <- struct{}{}

@@ -95,3 +95,16 @@ func TestWritingErasesTheRows(t *testing.T) {
 	s.Erase()
 	same(t, []string{out.String()}, eraseBelow+wrapOff+"row\r\nstatus"+wrapOn+"\r\x1b[1A"+eraseBelow+`line\u0007`+"\n")
 }
+
+func TestLinesNameACallOnce(t *testing.T) {
+	for want, e := range map[string]Event{
+		"[1] delegate started":         {Step: 1, Kind: "delegate", Name: "delegate", Outcome: Started},
+		"[2] model: gen · a.orch:3":    {Step: 2, Kind: Model, Name: "gen", Outcome: Started, Text: "gen · a.orch:3"},
+		"[2] model failed: overloaded": {Step: 2, Kind: Model, Name: "gen", Outcome: "failed", Text: "overloaded"},
+		"[3] skill cost ok":            {Step: 3, Kind: "skill", Name: "cost", Outcome: OK, Text: "170"},
+	} {
+		if got := e.Line(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

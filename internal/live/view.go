@@ -64,6 +64,21 @@ func (v *View) Extend(partials []store.Partial) (events []Event) {
 	return events
 }
 
+// Line tells a person that a call has begun or ended.
+func (e Event) Line() string {
+	call := fmt.Sprintf("[%d] %s", e.Step, e.Kind)
+	if e.Outcome == Started && e.Text != "" { // the summary has the name
+		return call + ": " + e.Text
+	}
+	if e.Kind != Model && e.Kind != e.Name {
+		call += " " + e.Name
+	}
+	if e.Outcome == OK || e.Text == "" { // a result may be the reply, which is not shown twice
+		return call + " " + e.Outcome
+	}
+	return call + " " + e.Outcome + ": " + e.Text
+}
+
 // Rows lays out the end of each open call's text under a heading of its own.
 func (v *View) Rows(columns, height int) (rows []string) {
 	const tallest = 12

@@ -197,10 +197,8 @@ func (d *display) show(e live.Event) {
 			d.line(fmt.Sprintf("[%d] the text so far is dropped, and is replaced by what follows", e.Step))
 		}
 	case e.Outcome == live.OK && drawing && e.Kind == live.Model:
-	case e.Outcome == live.OK || e.Text == "": // a result may be the reply, which is not shown twice
-		d.line(live.Fit(fmt.Sprintf("[%d] %s %s %s", e.Step, e.Kind, e.Name, e.Outcome), columns))
 	default:
-		d.line(live.Fit(fmt.Sprintf("[%d] %s %s %s: %s", e.Step, e.Kind, e.Name, e.Outcome, e.Text), columns))
+		d.line(live.Fit(e.Line(), columns))
 	}
 }
 
