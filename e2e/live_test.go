@@ -64,6 +64,19 @@ func streamingProject(t *testing.T) (p *project, proceed chan struct{}) {
 `, server.URL)}).with("LIVE_KEY="+key, "ORCH_ROLLOVER_EVENTS=10"), proceed
 }
 
+func TestWatchShowsAFleetWorkersText(t *testing.T) {
+	t.Parallel()
+	p, proceed := streamingProject(t)
+	p.start("worker", "--agents", ".", "--allow-env", "LIVE_KEY").says("worker started")
+	p.orch("start", "Talker", "-t", "go", "--id", "talk").wantCode(0)
+	watcher := p.start("watch", "talk")
+	for _, text := range []string{"2Jstart", "key «LIVE_KEY» and"} {
+		watcher.says(text)
+		proceed <- struct{}{}
+	}
+	watcher.wait().wantReply(liveReply).wantStderr("replaced")
+}
+
 func TestWatchShowsAnotherProcessesText(t *testing.T) {
 	t.Parallel()
 	p, proceed := streamingProject(t)
