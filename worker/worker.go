@@ -88,7 +88,7 @@ func (c *Client) Deploy(ctx context.Context, path string) (agent string, err err
 	if len(program.Agents) == 0 {
 		return "", fmt.Errorf("%s has no agent to deploy", path)
 	}
-	if err := checkScripts(program); err != nil {
+	if err := mock.Validate(program); err != nil {
 		return "", err
 	}
 	encoded, err := ir.Encode(program)
@@ -97,20 +97,6 @@ func (c *Client) Deploy(ctx context.Context, path string) (agent string, err err
 	}
 	current, _, err := c.connection.Store.Deploy(ctx, program.Agents[0].Name, encoded)
 	return current.Agent, err
-}
-
-func checkScripts(program *ir.Program) error {
-	for _, agent := range program.Agents {
-		for _, model := range agent.Models {
-			if model.Script == "" {
-				continue
-			}
-			if err := mock.Validate(model.Script); err != nil {
-				return fmt.Errorf("%s: %w", model.Name.Str(), err)
-			}
-		}
-	}
-	return nil
 }
 
 // ServeOptions describes a worker. The zero value allows the least.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"testing"
 
 	"github.com/orchard/orchard/compiler"
 	"github.com/orchard/orchard/internal/effect"
@@ -14,15 +15,9 @@ import (
 	"github.com/orchard/orchard/packs"
 )
 
-// tb is what testing and rapid have in common.
-type tb interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
 var catalog = packs.Catalog()
 
-func must(t tb, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)
@@ -30,7 +25,7 @@ func must(t tb, err error) {
 }
 
 // compile builds main.orch, and any further pairs of file name and text.
-func compile(t tb, source string, files ...string) *ir.Program {
+func compile(t testing.TB, source string, files ...string) *ir.Program {
 	t.Helper()
 	files = append(files, "main.orch", source)
 	program, diagnostics := compiler.Compile("main.orch", compiler.Options{Packs: catalog, ReadFile: func(path string) ([]byte, error) {
@@ -56,7 +51,7 @@ var microDollar = policy.Price{Rates: policy.Rates{Input: 1e6, Output: 1e7}}
 // session drives a machine by hand, and saves and restores it at each pause if restores is set.
 type session struct {
 	*machine.Machine
-	t        tb
+	t        testing.TB
 	program  *machine.Program
 	restores bool
 	slice    int64
@@ -67,7 +62,7 @@ type session struct {
 	records  []effect.Record
 }
 
-func start(t tb, source string, files ...string) *session {
+func start(t testing.TB, source string, files ...string) *session {
 	t.Helper()
 	program := compile(t, source, files...)
 	pinned := effect.Pinned{}
@@ -79,7 +74,7 @@ func start(t tb, source string, files ...string) *session {
 	return s
 }
 
-func startPinned(t tb, program *ir.Program, pinned effect.Pinned, how machine.Start) (*session, error) {
+func startPinned(t testing.TB, program *ir.Program, pinned effect.Pinned, how machine.Start) (*session, error) {
 	loaded, err := machine.Load(program, pinned)
 	must(t, err)
 	how.Version, how.ID, how.Session = machine.Version, "run-1", "default"

@@ -159,11 +159,11 @@ func readStream(events ssestream.Decoder, exchange *transport.Exchange, got *ass
 
 // readWhole reads the answer of a server that ignored the wish for a stream.
 func readWhole(content io.Reader, got *assembly) error {
-	body, err := io.ReadAll(io.LimitReader(content, maxReplyBytes+1))
+	body, err := io.ReadAll(io.LimitReader(content, transport.MaxReply+1))
 	switch {
 	case err != nil:
 		return err
-	case len(body) > maxReplyBytes:
+	case len(body) > transport.MaxReply:
 		return errOverLimit
 	case body[0] == '{' && !json.Valid(body):
 		return io.ErrUnexpectedEOF

@@ -17,12 +17,9 @@ import (
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
-const (
-	maxReplyBytes = 16 << 20
-	maxBlocks     = 4096
-)
+const maxBlocks = 4096
 
-var errOverLimit = fmt.Errorf("%w: the limits are %d MiB and %d blocks", transport.ErrTooLarge, maxReplyBytes>>20, maxBlocks)
+var errOverLimit = fmt.Errorf("%w: the limits are %d MiB and %d blocks", transport.ErrTooLarge, transport.MaxReply>>20, maxBlocks)
 
 type event struct {
 	Type    string          `json:"type"`
@@ -133,7 +130,7 @@ func (a *assembly) add(raw []byte) error {
 	if err != nil {
 		return fmt.Errorf("a malformed event: %w", err)
 	}
-	if a.written > maxReplyBytes || len(a.blocks) > maxBlocks {
+	if a.written > transport.MaxReply || len(a.blocks) > maxBlocks {
 		return errOverLimit
 	}
 	return nil

@@ -84,7 +84,7 @@ func TestDelayEndsWithTheContext(t *testing.T) {
 	}
 }
 
-func TestValidate(t *testing.T) {
+func TestMistakesInAScript(t *testing.T) {
 	bomb := "- tool_calls:\n  - name: a\n    args:\n    - &n0 " + strings.Repeat("x", 4000) + "\n"
 	for i := range 40 {
 		bomb += fmt.Sprintf("    - &n%d [*n%d, *n%d]\n", i+1, i, i)
@@ -107,12 +107,12 @@ func TestValidate(t *testing.T) {
 		"- &a {<<: *a}":                            "levels deep",
 		bomb:                                       "expands to more than",
 	} {
-		if err := Validate(script); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := load(script); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", script, err, want)
 		}
 	}
 	for _, script := range []string{"", "# nothing\n", "[]", "---\n-\n- {}\n---\n"} {
-		if err := Validate(script); err != nil {
+		if _, err := load(script); err != nil {
 			t.Errorf("%q: %v", script, err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/ir"
 	"github.com/orchard/orchard/internal/lru"
 	"github.com/orchard/orchard/internal/policy"
 )
@@ -27,10 +28,19 @@ type turn struct {
 	status int
 }
 
-// Validate reports the first mistake in a script, with its line.
-func Validate(script string) error {
-	_, err := load(script)
-	return err
+// Validate reports the first mistake in a program's scripts, with its file and line.
+func Validate(program *ir.Program) error {
+	for _, agent := range program.Agents {
+		for _, model := range agent.Models {
+			if model.Script == "" {
+				continue
+			}
+			if _, err := load(model.Script); err != nil {
+				return fmt.Errorf("%s: %w", model.Name.Str(), err)
+			}
+		}
+	}
+	return nil
 }
 
 var cache = lru.New[[]turn](cacheBytes)

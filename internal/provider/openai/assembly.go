@@ -16,12 +16,9 @@ import (
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
-const (
-	maxReplyBytes = 16 << 20
-	maxCalls      = 4096
-)
+const maxCalls = 4096
 
-var errOverLimits = fmt.Errorf("%w: the limits are %d MiB and %d tool calls", transport.ErrTooLarge, maxReplyBytes>>20, maxCalls)
+var errOverLimits = fmt.Errorf("%w: the limits are %d MiB and %d tool calls", transport.ErrTooLarge, transport.MaxReply>>20, maxCalls)
 
 // assembly builds a reply from chunks.
 type assembly struct {
@@ -91,7 +88,7 @@ func (a *assembly) addChoice(c choice) error {
 	if whole {
 		a.finish = cmp.Or(a.finish, "stop")
 	}
-	if a.written+a.opaqueBytes > maxReplyBytes || len(a.calls) > maxCalls {
+	if a.written+a.opaqueBytes > transport.MaxReply || len(a.calls) > maxCalls {
 		return errOverLimits
 	}
 	return nil

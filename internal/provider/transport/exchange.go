@@ -31,6 +31,9 @@ const (
 	maxRedirects  = 3
 )
 
+// MaxReply bounds what is kept of one reply, in bytes.
+const MaxReply = 16 << 20
+
 // ErrTooLarge marks a reply that is over a limit. Asking again would only cost as much again.
 var ErrTooLarge = errors.New("the reply is too large")
 

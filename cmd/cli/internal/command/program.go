@@ -76,15 +76,8 @@ func (a *app) compile(path string) compilation {
 }
 
 func newProgram(code *ir.Program, path string) (*program, error) {
-	for _, agent := range code.Agents {
-		for _, model := range agent.Models {
-			if model.Script == "" {
-				continue
-			}
-			if err := mock.Validate(model.Script); err != nil {
-				return nil, fmt.Errorf("%s: %w", model.Name.Str(), err)
-			}
-		}
+	if err := mock.Validate(code); err != nil {
+		return nil, err
 	}
 	encoded, err := ir.Encode(code)
 	if err != nil {
