@@ -83,8 +83,10 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 		pinned.Models = append(pinned.Models, models)
 	}
 	for _, name := range p.Env {
-		if _, err := env.Lookup(name); err != nil {
+		if text, err := env.Lookup(name); err != nil {
 			pinned.Unreadable[name] = err.Error()
+		} else if text == "" {
+			pinned.Empty = append(pinned.Empty, name)
 		}
 	}
 	first := activity.GetInfo(ctx).WorkflowExecution

@@ -63,6 +63,8 @@ type Pinned struct {
 	// Unreadable gives, for each of the program's env names that the worker
 	// could not read, the error that reading it throws.
 	Unreadable map[string]string `json:"unreadable,omitempty"`
+	// Empty lists the names that are set to nothing. They hide no secret, and must count as false.
+	Empty []string `json:"empty,omitempty"`
 }
 
 // ModelInfo is what the worker knew of a model when the run began.

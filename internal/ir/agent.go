@@ -21,8 +21,9 @@ type Agent struct {
 	MCP       []MCPServer `json:"mcp,omitempty"`
 	// Tools are its declared tools and skills, hidden ones too, in Program.Funcs. In a delegate's
 	// `tools`, a name is a Func.ToolName, a pack tool, a pack, an MCP alias or an MCP tool.
-	Tools    []int     `json:"tools,omitempty"`
-	Handlers []Handler `json:"handlers,omitempty"`
+	Tools    []int      `json:"tools,omitempty"`
+	Borrowed []Borrowed `json:"borrowed,omitempty"`
+	Handlers []Handler  `json:"handlers,omitempty"`
 	// ReadsOutside is set when it uses http.*, an External pack tool other than the shell's
 	// and memory's, MCP, or a knowledge URL.
 	ReadsOutside bool `json:"reads_outside,omitempty"`
@@ -164,4 +165,10 @@ type Tool struct {
 	Host string `json:"host,omitempty"`
 	// Remote is an MCP tool's name on its server.
 	Remote string `json:"remote,omitempty"`
+}
+
+// Borrowed is an imported skill, which a model is offered only where a delegate's `tools` names it.
+type Borrowed struct {
+	Name string `json:"name"`
+	Func int    `json:"func"`
 }

@@ -62,7 +62,7 @@ const (
 	OpRecord      // one value for each name in Lists[A] → record of Types[B]; the compiler supplies defaults, and leaves out omitted optional fields
 	OpVariant     // A values → the variant Consts[B], which has no payload, with them as its payload
 	OpInterpolate // A values → their text, joined
-	OpEscape      // v → its text made literal by value.Escape A
+	OpEscape      // v → its text made literal by value.Escape A, or as the start of a URL B places down the stack needs
 	OpIndex       // v key → v[key]; B borrows
 	OpField       // v → v.name, the name being Consts[A]; B borrows
 	OpIsVariant   // v → whether v is the variant Consts[A], whatever its payload

@@ -35,6 +35,9 @@ func Verify(p *Program) error {
 		for _, f := range a.Tools {
 			v.within("function", f, len(p.Funcs))
 		}
+		for _, b := range a.Borrowed {
+			v.within("function", b.Func, len(p.Funcs))
+		}
 		for _, h := range a.Handlers {
 			v.within("function", h.Func, len(p.Funcs))
 		}

@@ -97,16 +97,28 @@ func bind(name string, params []ir.Field, args []value.Value, labels []string) (
 }
 
 // escape returns from the procedure that made the running lambda; if that is
-// over, or runs in another task, from the lambda itself.
+// over, or lies beyond a spawn or a parallel, from the lambda itself.
 func (m *Machine) escape(t *task, v value.Value) error {
 	home := t.top().Activation
-	for i := len(t.Frames) - 1; i >= 0; i-- {
-		if f := t.Frames[i]; f.Native == nil && f.Activation == home && !isLambda(&m.program.Funcs[f.Func]) {
-			m.unwind(t, i+1, nil)
-			break
+	for owner := t; owner != nil; owner = m.mapperOf(owner) {
+		for i := len(owner.Frames) - 1; i >= 0; i-- {
+			if f := owner.Frames[i]; f.Native == nil && f.Activation == home && !isLambda(&m.program.Funcs[f.Func]) {
+				m.unwind(owner, i+1, nil) // cancelling a map's tasks wakes their owner
+				return m.finish(owner, v)
+			}
 		}
 	}
 	return m.finish(t, v)
+}
+
+// mapperOf gives the task whose concurrent map t works for, if there is one.
+func (m *Machine) mapperOf(t *task) *task {
+	if owner := m.Tasks[t.Watcher]; owner != nil && !owner.Finished && owner.top().Native != nil {
+		if _, ok := owner.top().Native.routine.(*concurrentMap); ok {
+			return owner
+		}
+	}
+	return nil
 }
 
 // reply ends the nearest call that a model made, or else the turn.

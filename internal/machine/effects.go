@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/effect"
@@ -184,6 +185,34 @@ func (s *span) abandon(m *Machine, t *task, err *thrown) {
 	default:
 		s.close(m, t, err.kind(), err.Error())
 	}
+}
+
+// spans lists those that are open.
+func (m *Machine) spans() (open []*span) {
+	for _, id := range sortedKeys(m.Tasks) {
+		for _, f := range m.Tasks[id].Frames {
+			if f.Native == nil {
+				continue
+			}
+			switch r := f.Native.routine.(type) {
+			case *procedureCall:
+				open = append(open, r.Span)
+			case *delegation:
+				open = append(open, r.Span)
+			}
+		}
+	}
+	return slices.DeleteFunc(open, func(s *span) bool { return s == nil })
+}
+
+// OpenCalls gives the records of the calls that have yet to end, with how long each had taken at a moment.
+func (m *Machine) OpenCalls(now int64) (records []effect.Record) {
+	for _, s := range m.spans() {
+		r := s.Record
+		r.Outcome, r.MS = "started", now-s.Since
+		records = append(records, r)
+	}
+	return records
 }
 
 // show gives a value's text for a record or a summary.

@@ -2,15 +2,15 @@ package machine
 
 import "github.com/orchard/orchard/internal/effect"
 
-// Fork makes a restored machine a run of its own, in a session that nobody else uses.
+// Fork makes a restored machine, which has loaded its state, a run of its own, in a session that nobody else uses.
 func (m *Machine) Fork(id, session string, attended bool, now int64) {
-	m.ID, m.Session, m.Attended, m.Cautious = id, session, attended, true
-	root := m.root()
-	if root.Phase != locking {
-		root.Locks = nil
-		for i := range m.Changed { // the session's copy may hold what the original went on to write
-			m.Changed[i] = true
-		}
+	m.ID, m.Session, m.Attended, m.Cautious, m.Triggered = id, session, attended, true, false
+	m.root().Locks = nil
+	for i := range m.Changed { // the session's copy may hold what the original went on to write
+		m.Changed[i] = true
+	}
+	for _, s := range m.spans() {
+		s.Since += now - m.Now
 	}
 	for _, step := range sortedKeys(m.Pending) {
 		switch e := m.Pending[step].Effect; {

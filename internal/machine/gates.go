@@ -84,15 +84,21 @@ func (m *Machine) spendCap() policy.Money {
 	return policy.UnattendedCap(m.program.Agents[0].Policy.MaxSpend)
 }
 
-// enterAgent adds an imported agent's policy to those that bind t.
+// enterAgent adds an imported agent's policy to those that bind t. All calls of its skills share its caps.
 func (m *Machine) enterAgent(t *task, agent int) {
-	p := m.program.Agents[agent].Policy
-	limits := countLimits(p)
-	if !p.MaxSpend.IsNull() {
-		limits = append(limits, spendLimit(policy.MoneyOf(p.MaxSpend)))
+	if m.Accounts == nil {
+		m.Accounts = map[int]int{}
+	}
+	if m.Accounts[agent] == 0 {
+		p := m.program.Agents[agent].Policy
+		limits := countLimits(p)
+		if !p.MaxSpend.IsNull() {
+			limits = append(limits, spendLimit(policy.MoneyOf(p.MaxSpend)))
+		}
+		m.Accounts[agent] = m.Ledger.Open(policy.Scope{Limits: limits, Policy: true, Ask: p.AskOnViolation})
 	}
 	t.Ambient.Agents = append(slices.Clip(t.Ambient.Agents), agent)
-	m.enterScope(t, policy.Scope{Limits: limits, Policy: true, Ask: p.AskOnViolation})
+	m.enterScope(t, policy.Scope{Account: m.Accounts[agent]})
 }
 
 // limitsOf reads the caps of a budget or a delegation, each of which may be null.

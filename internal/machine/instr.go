@@ -167,9 +167,7 @@ func (m *Machine) read(t *task, in ir.Instr) (err error) {
 		found, err = value.Field(t.pop(), m.program.Consts[in.A].Str())
 	} else {
 		pair := t.take(2)
-		if pair[0].Kind() == value.KindStr && pair[0].Len() != pair[0].Size() {
-			m.fuel -= int64(pair[0].Size() / bytesPerFuel / 2) // a code point must be searched for
-		}
+		m.chargeSeek(pair[0])
 		m.fuel -= int64(pair[1].Size() / bytesPerFuel)
 		found, err = value.Index(pair[0], pair[1])
 	}
@@ -283,7 +281,13 @@ func (m *Machine) evaluate(t *task, in ir.Instr) (value.Value, error) {
 	case ir.OpInterpolate:
 		return m.join(t.take(a), value.Str(""))
 	case ir.OpEscape:
-		return m.made(value.Escaped(t.pop(), value.Escape(a)))
+		v, how := t.pop(), value.Escape(a)
+		if in.B > 0 {
+			start := t.stack[len(t.stack)-int(in.B)]
+			m.charge(start.Size())
+			how = how.After(start)
+		}
+		return m.made(value.Escaped(v, how))
 	case ir.OpIsVariant:
 		v := t.pop()
 		if v.Kind() != value.KindVariant {
@@ -303,6 +307,9 @@ func (m *Machine) evaluate(t *task, in ir.Instr) (value.Value, error) {
 		name := p.Consts[a].Str()
 		if problem, ok := p.Unreadable[name]; ok {
 			return value.Null, value.Errorf("secret", "%s", problem)
+		}
+		if slices.Contains(p.Empty, name) {
+			return value.Str(""), nil
 		}
 		return value.Env(name), nil
 	}

@@ -37,6 +37,14 @@ func TestLanguage(t *testing.T) {
 		{"labels on a function value", "fn sub(a: int, b: int = 1) -> int { a - b }", `let f: any = sub; try { f(c: 1) } catch e { "{f(b: 2, a: 9)} {f(9)} {e.kind}" }`, "7 8 argument"},
 		{"a secret stays sealed", "", `let s = ["k", env.KEY].join("="); try { s.length } catch e { "{s} {[s]} {e.kind}" }`, `k=«KEY» ["k=«KEY»"] secret`},
 		{"state holds no function", "state f: any = null", `f = () => 1`, "type: state f: a function or a future cannot be stored"},
+		{"spawn copies what its lambdas read", "", `var i = 0; var fs = []; while i < 2 { fs += [spawn ["a", "b"].map((x) => gen "{x}{i}")]; i += 1 }; fs.map((f) => await f)`, `[["a0","b0"],["a1","b1"]]`},
+		{"an if is the start of an expression", "fn f(c: bool) -> int { if c { 10 } else { 20 } - 1 }", "if f(true) == 9 { [\" a \"] } else { [] }[0]\n.trim()", "a"},
+		{"return from a concurrent map", "skill early(slow: bool) { (1..=4).map((x) => { if slow || x == 1 { gen \"x\" }; if x == 2 { return x }; x }, concurrency: 3); 0 }", `[early(false), early(true)]`, "[2,2]"},
+		{"numbers keep their digits", "type Line { price: money, code: str, n: float }", "let l = gen as Line `{\"price\": 5.50, \"code\": 1.10, \"n\": 2.50}`; \"{l.price} {l.code} {l.n}\"", "$5.50 1.10 2.5"},
+		{"indexes count code points", "", `var s = ""; for i in 0..40 { s += ["a", "é", "語", "🌳", "b"][i * i % 5] + "{i % 10}" }; var t = ""; for i in 0..s.length { t += s[i] }; [s == t, s.substring(77)]`, `[true,"8é9"]`},
+		{"a long text is cut in linear fuel", "", `var s = "0123456789"; repeat 18 { s += s }; var n = 0; for i in 0..2600 { n += s.substring(i * 1000, i * 1000 + 1000).length }; n`, "2600000"},
+		{"a text that is not ASCII is indexed", "", `var s = "ab ’"; repeat 14 { s += s }; var n = 0; for i in 0..s.length { if s[i] == " " { n += 1 } }; n`, "16384"},
+		{"last does not share its list", "", `var xs = (0..30000).map((i) => 0); for i in 0..30000 { xs[i] = xs.last() + i }; xs.last()`, "29999"},
 		{"run", "", `"{run.id} {run.session}"`, "run-1 default"},
 	} {
 		t.Run(c.name, func(t *testing.T) { start(t, probe(c.members, c.body)).expect(script(), c.want) })
@@ -135,4 +143,34 @@ func TestSnapshotsAreTold(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestValuesStayLiteralHoweverTheTextIsPutTogether(t *testing.T) {
+	for call, want := range map[string]string{
+		`http.get("{"https://a.test/s?q="}{v}")`:                "https://a.test/s?q=a%26b%3D1%20%2Fc",
+		`http.get("{"https://a.test/items/"}id-{v}")`:           "https://a.test/items/id-a%26b%3D1%20/c",
+		`http.get("{"https://"}{"a.test"}/{v}")`:                "https://a.test/a%26b%3D1%20/c",
+		`http.get("{"https://a.test/items/"}{".."}")`:           `".." segment`,
+		`http.get("{env.BASE}{"a&b=1"}")`:                       "write the / or ?",
+		`http.get(if v { "https://a.test/?q={v}" } else { v })`: "?q=a%26b",
+		`shell(match 1 { 1 => " echo {v} ".trim(), _ => "" })`:  "echo 'a&b=1 /c'",
+	} {
+		s := start(t, probe("policy { allow_shell: always }", `let v = "a&b=1 /c"; `+call))
+		got := ""
+		if open := s.run(); len(open) > 0 {
+			got = open[0].Summary
+		} else {
+			got = s.Outcome().Text
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s gives %s, want %s", call, got, want)
+		}
+	}
+}
+
+func TestAnEmptyVariableIsFalse(t *testing.T) {
+	program := compile(t, probe("", `[env.NONE or "fallback", not env.SOME]`))
+	s, err := startPinned(t, program, effect.Pinned{Models: [][]effect.ModelInfo{{{}}}, Empty: []string{"NONE"}}, machine.Start{Input: json.RawMessage(`""`)})
+	must(t, err)
+	s.expect(script(), `["fallback",false]`)
 }

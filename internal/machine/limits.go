@@ -16,6 +16,7 @@ const (
 	idleFuel     = 1_000_000_000
 	idleGrace    = 50_000_000 // for a catch to wind up in, after which the run fails
 	bytesPerFuel = 4
+	seekPerFuel  = 64
 	routineFuel  = 20
 	recordFuel   = 10_000
 	effectFuel   = 1000
@@ -47,6 +48,13 @@ func (m *Machine) chargeWalk(kind value.Kind, size int) {
 		size /= value.ItemSize
 	}
 	m.fuel -= int64(size / bytesPerFuel)
+}
+
+// chargeSeek accounts for finding a code point, which takes a search unless the text is ASCII.
+func (m *Machine) chargeSeek(s value.Value) {
+	if s.Kind() == value.KindStr && s.Len() != s.Size() {
+		m.fuel -= int64(s.Size() / seekPerFuel)
+	}
 }
 
 func (m *Machine) checkResources() error {

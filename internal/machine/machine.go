@@ -26,6 +26,7 @@ type Program struct {
 	Hash       string
 	Models     [][]effect.ModelInfo
 	Unreadable map[string]string
+	Empty      []string
 }
 
 // Load joins decoded IR to the rest of what a run pinned.
@@ -34,7 +35,7 @@ func Load(program *ir.Program, pinned effect.Pinned) (*Program, error) {
 	if len(program.Agents) == 0 || !slices.EqualFunc(program.Agents, pinned.Models, priced) {
 		return nil, errors.New("what the run pinned does not fit its program")
 	}
-	return &Program{Program: program, Hash: pinned.Program, Models: pinned.Models, Unreadable: pinned.Unreadable}, nil
+	return &Program{Program: program, Hash: pinned.Program, Models: pinned.Models, Unreadable: pinned.Unreadable, Empty: pinned.Empty}, nil
 }
 
 // Start describes a run.
@@ -66,6 +67,7 @@ type state struct {
 	Pending  map[int]*pending `json:"pending"`
 	LastStep int              `json:"last_step"`
 	Ledger   policy.Ledger    `json:"ledger"`
+	Accounts map[int]int      `json:"accounts,omitempty"` // each imported agent's scope
 
 	Variables []value.Value     `json:"-"`
 	Changed   []bool            `json:"changed,omitempty"`

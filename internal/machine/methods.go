@@ -50,9 +50,7 @@ func (m *Machine) callMethod(t *task, name string, n int, labels []string) error
 	case name == "length":
 		result = value.Int(int64(receiver.Len()))
 	case kind == value.KindStr:
-		if m.charge(receiver.Size()); name == "parse_json" {
-			m.fuel -= int64(receiver.Size() * parseFuel)
-		}
+		m.chargeReading(receiver, name, args)
 		result, err = m.made(strMethod(receiver, name, args))
 	case kind == value.KindMap:
 		result, err = m.mapMethod(receiver, name, args)
@@ -67,6 +65,21 @@ func (m *Machine) callMethod(t *task, name string, n int, labels []string) error
 	result.Share()
 	t.push(result)
 	return result.Check()
+}
+
+// chargeReading accounts for as much of a string as its method has to look at.
+func (m *Machine) chargeReading(s value.Value, method string, args []value.Value) {
+	switch method {
+	case "substring":
+		m.chargeSeek(s)
+	case "starts_with", "startswith", "ends_with", "endswith":
+		m.charge(args[0].Size())
+	case "parse_json":
+		m.fuel -= int64(s.Size() * parseFuel)
+		fallthrough
+	default:
+		m.charge(s.Size())
+	}
 }
 
 func expect(method string, v value.Value, kind value.Kind) error {

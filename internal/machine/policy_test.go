@@ -171,3 +171,26 @@ func TestAnImportedAgentHasTheTighterPolicy(t *testing.T) {
 		t.Errorf("got %+v", first.Model)
 	}
 }
+
+func TestCallsOfAnImportedAgentShareItsCaps(t *testing.T) {
+	const lib = `agent Lib { model { provider: mock, name: "echo" }
+		policy { max_steps: 2 }
+		skill ask(q: str) -> str { gen q } }`
+	s := start(t, "use \"lib.orch\" as lib\n"+probe(`on start() { lib.ask("early") }`,
+		`(0..4).map((i) => { try { lib.ask("{i}") } catch e { e.kind } }, concurrency: 4)`), "lib.orch", lib)
+	s.expect(script(), `["0","1","policy","policy"]`)
+}
+
+func TestAnImportedSkillIsOfferedOnlyByName(t *testing.T) {
+	const lib = `agent Lib { model { provider: mock, name: "echo" }
+		skill ask(q: str) -> str { gen q } }`
+	s := start(t, "use \"lib.orch\" as lib\n"+probe(`tool own() { 1 }`,
+		`delegate "a" with { tools: [lib.ask, this.own] }; delegate "b"`), "lib.orch", lib)
+	s.expect(script(calls("skill_lib_ask", `{"q":"why"}`), says("because"), says("done"), says("end")), "end")
+	offers := func(e effect.Effect) bool {
+		return slices.ContainsFunc(e.Model.Tools, func(tool effect.ToolDef) bool { return tool.Name == "skill_lib_ask" })
+	}
+	if asked := s.named("delegate"); !offers(asked[0]) || offers(asked[2]) || s.named("gen")[0].Agent != 1 {
+		t.Errorf("got %+v", s.issued)
+	}
+}

@@ -233,6 +233,10 @@ func (m *Machine) restoreVariable(t *task, s ir.State, stored value.Value) value
 
 func (r *run) startTurn(m *Machine, t *task) error {
 	p := m.program.Agents[0].Policy
+	for _, agent := range sortedKeys(m.Accounts) { // counts are a turn's, and spend is the run's
+		account := m.Ledger.Scopes[m.Accounts[agent]]
+		account.Steps, account.ToolCalls = 0, 0
+	}
 	outer := t.Ambient
 	m.enterScope(t, policy.Scope{Limits: countLimits(p), Policy: true, Ask: p.AskOnViolation})
 	turn, err := m.spawn(t)

@@ -18,6 +18,7 @@ type tool struct {
 	alias     string // of an MCP tool's server
 	fn        int
 	hidden    bool
+	borrowed  bool
 	validator *schema.Validator
 }
 
@@ -38,12 +39,12 @@ func (m *Machine) toolsOf(index int) []*tool {
 	var tools []*tool
 	agent := &m.program.Agents[index]
 	for _, fn := range agent.Tools {
-		f := &m.program.Funcs[fn]
-		spec := ir.Tool{Name: f.ToolName(), Description: f.Description, Schema: schema.OfParams(m.program.Program, f)}
-		if spec.Description == "" {
-			spec.Description = "The " + string(f.Kind) + " " + f.Name + "."
-		}
-		tools = append(tools, &tool{Tool: spec, fn: fn, hidden: f.Hidden})
+		tools = append(tools, m.declaredTool(fn))
+	}
+	for _, skill := range agent.Borrowed {
+		borrowed := m.declaredTool(skill.Func)
+		borrowed.Name, borrowed.borrowed = skill.Name, true
+		tools = append(tools, borrowed)
 	}
 	for _, use := range agent.Packs {
 		for _, spec := range use.Pack.Tools {
@@ -60,6 +61,12 @@ func (m *Machine) toolsOf(index int) []*tool {
 	}
 	m.tools[index] = tools
 	return tools
+}
+
+func (m *Machine) declaredTool(fn int) *tool {
+	f := &m.program.Funcs[fn]
+	description := cmp.Or(f.Description, "The "+string(f.Kind)+" "+f.Name+".")
+	return &tool{Tool: ir.Tool{Name: f.ToolName(), Description: description, Schema: schema.OfParams(m.program.Program, f)}, fn: fn, hidden: f.Hidden}
 }
 
 // findTool looks among an agent's tools, in which its own come before a pack's of the same name.
@@ -79,7 +86,7 @@ func (m *Machine) offer(agent int, names []string) (offered []effect.ToolDef, er
 		used[i] = slices.ContainsFunc(m.program.Agents[agent].MCP, func(s ir.MCPServer) bool { return s.Alias == name })
 	}
 	for _, candidate := range m.toolsOf(agent) {
-		picked := names == nil
+		picked := names == nil && !candidate.borrowed
 		for i, name := range names {
 			if name == candidate.Name || name == cmp.Or(candidate.alias, candidate.pack) || "skill_"+name == candidate.Name {
 				picked, used[i] = true, true

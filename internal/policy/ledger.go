@@ -29,8 +29,10 @@ func (l Limit) Allowed() int64 { return int64(Money(l.Amount).Times(l.Grants + 1
 
 // Scope is a stretch of a run with its own count: a turn, a budget, a delegation or a call.
 type Scope struct {
-	Parent int     `json:"parent,omitempty"`
-	Limits []Limit `json:"limits,omitempty"`
+	Parent int `json:"parent,omitempty"`
+	// Account is a scope outside the tree in which this one's work counts too.
+	Account int     `json:"account,omitempty"`
+	Limits  []Limit `json:"limits,omitempty"`
 	// Policy marks an agent's own caps, which count only the tool calls of a delegation.
 	Policy bool   `json:"policy,omitempty"`
 	Ask    bool   `json:"ask,omitempty"`    // a person may raise its caps
@@ -115,22 +117,23 @@ func (l *Ledger) Release(id int) {
 	}
 }
 
-// Chain yields a scope and those around it, innermost first.
+// Chain yields a scope and those around it, innermost first, each with its account.
 func (l *Ledger) Chain(id int) func(func(int, *Scope) bool) {
 	return func(yield func(int, *Scope) bool) {
 		for at := id; at != 0 && yield(at, l.Scopes[at]); at = l.Scopes[at].Parent {
+			if account := l.Scopes[at].Account; account != 0 && !yield(account, l.Scopes[account]) {
+				return
+			}
 		}
 	}
 }
 
 // Within reports whether inner is outer or lies inside it.
 func (l *Ledger) Within(inner, outer int) bool {
-	for id := range l.Chain(inner) {
-		if id <= outer { // a scope is younger than all around it
-			return id == outer
-		}
+	for inner > outer { // a scope is younger than all around it
+		inner = l.Scopes[inner].Parent
 	}
-	return false
+	return inner == outer
 }
 
 // worse picks the breach to report: the innermost, but one that nobody can lift

@@ -100,7 +100,7 @@ func Bind(p *ir.Program, f *ir.Func, object value.Value) ([]value.Value, error) 
 
 // ParseArgument reads what a person typed for a parameter of type t, and gives the JSON that Arguments accepts.
 func ParseArgument(p *ir.Program, t ir.Type, text string) (json.RawMessage, error) {
-	v, notJSON := value.ParseJSON([]byte(text))
+	v, notJSON := value.ParseWritten([]byte(text))
 	switch {
 	case t.Kind == ir.TypeStr || t.Kind == ir.TypeBytes:
 		v = value.Str(text)
@@ -109,7 +109,7 @@ func ParseArgument(p *ir.Program, t ir.Type, text string) (json.RawMessage, erro
 	case notJSON != nil:
 		v = value.Str(text)
 	}
-	v, err := coerceWritten(p, t, v, text)
+	v, err := Coerce(p, t, v)
 	if err != nil {
 		return nil, err
 	}

@@ -123,6 +123,11 @@ func coerceScalar(kind ir.TypeKind, v value.Value) (value.Value, bool) {
 	if v.IsNull() || v.Kind() == value.KindList || v.HasFields() {
 		return v, false
 	}
+	if written, ok := v.Written(); ok && (kind == ir.TypeStr || kind == ir.TypeMoney && !strings.ContainsAny(written, "eE")) {
+		if exact, ok := coerceScalar(kind, value.Str(written)); ok {
+			return exact, true
+		}
+	}
 	if kind == ir.TypeStr || kind == ir.TypeBytes {
 		text, err := value.Interpolate(v)
 		return text, err == nil

@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/ir"
@@ -13,7 +14,7 @@ import (
 // in prose, or after a think block.
 func FromReply(p *ir.Program, t ir.Type, reply string) (value.Value, error) {
 	text := withoutThinking(reply)
-	whole, notJSON := value.ParseJSON([]byte(text))
+	whole, notJSON := value.ParseWritten([]byte(text))
 	if t.Kind == ir.TypeStr || t.Kind == ir.TypeBytes {
 		if notJSON == nil && (whole.Kind() == value.KindStr || (whole.IsNull() && t.Optional)) {
 			return whole, nil
@@ -21,18 +22,21 @@ func FromReply(p *ir.Program, t ir.Type, reply string) (value.Value, error) {
 		return value.Str(text), nil
 	}
 	if notJSON == nil {
-		return coerceWritten(p, t, whole, text)
+		return Coerce(p, t, whole)
 	}
+	// In prose a short piece is more likely a citation, such as [1], than the answer.
+	pieces := embedded(text)
+	slices.SortStableFunc(pieces, func(a, b string) int { return substance(b) - substance(a) })
 	var first error
-	for _, candidate := range append(append(fenced(text), embedded(text)...), text) {
-		v, err := value.ParseJSON([]byte(candidate))
+	for _, candidate := range slices.Concat(fenced(text), pieces, []string{text}) {
+		v, err := value.ParseWritten([]byte(candidate))
 		if err != nil {
 			if !isWord(t.Kind) {
 				continue
 			}
 			v = value.Str(candidate)
 		}
-		if v, err = coerceWritten(p, t, v, candidate); err == nil {
+		if v, err = Coerce(p, t, v); err == nil {
 			return v, nil
 		} else if first == nil {
 			first = err
@@ -44,26 +48,19 @@ func FromReply(p *ir.Program, t ir.Type, reply string) (value.Value, error) {
 	return value.Null, first
 }
 
+func substance(text string) int { return len(text) - strings.Count(text, " ") }
+
 // isWord reports whether a value of this kind may be written without JSON's quotes.
 func isWord(kind ir.TypeKind) bool {
 	return kind != ir.TypeAny && kind != ir.TypeJSON && kind != ir.TypeList && kind != ir.TypeMap && kind != ir.TypeRecord
-}
-
-// coerceWritten lets money keep the scale that it was written in.
-func coerceWritten(p *ir.Program, t ir.Type, v value.Value, written string) (value.Value, error) {
-	if t.Kind == ir.TypeMoney && v.IsNumber() {
-		if money, err := value.ParseMoney(written); err == nil {
-			return money, nil
-		}
-	}
-	return Coerce(p, t, v)
 }
 
 func withoutThinking(reply string) string {
 	text := strings.TrimSpace(reply)
 	for _, tag := range []string{"think", "thinking", "reasoning"} {
 		before, after, closed := strings.Cut(text, "</"+tag+">")
-		opened := strings.HasPrefix(text, "<"+tag+">")
+		lead, _, found := strings.Cut(before, "<"+tag+">")
+		opened := found && (lead == "" || closed && strings.TrimSpace(after) != "" && !strings.ContainsAny(lead, "{[\"`"))
 		switch {
 		case opened:
 			return strings.TrimSpace(after)

@@ -1,6 +1,10 @@
 package value
 
-import "unicode/utf8"
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
 
 // Index gives v[key].
 func Index(v, key Value) (Value, error) {
@@ -76,10 +80,18 @@ func Substring(s Value, start, end int) string {
 	return rest[:offsetOf(rest, end-start)]
 }
 
+// offsetOf skips code points of valid UTF-8, eight bytes at a time while it can.
 func offsetOf(s string, runes int) (offset int) {
-	for range runes {
-		_, width := utf8.DecodeRuneInString(s[offset:])
-		offset += width
+	for ; runes >= 8 && offset+8 <= len(s); offset += 8 {
+		word := binary.LittleEndian.Uint64([]byte(s[offset : offset+8]))
+		runes -= 8 - bits.OnesCount64(word&^(word<<1)&0x8080808080808080) // bytes 10xxxxxx start none
+	}
+	for ; offset < len(s); offset++ {
+		if utf8.RuneStart(s[offset]) {
+			if runes--; runes < 0 {
+				break
+			}
+		}
 	}
 	return offset
 }

@@ -9,8 +9,22 @@ import (
 
 // ParseJSON reads JSON into plain values, keeping the order of keys. A number
 // with no point or exponent that fits 64 bits is an int.
-func ParseJSON(data []byte) (Value, error) {
-	v, err := readJSON(data, MaxSize)
+func ParseJSON(data []byte) (Value, error) { return checked(readJSON(data, MaxSize, false)) }
+
+// ParseWritten is ParseJSON whose floats keep their digits, for Written. Storing a value drops them.
+func ParseWritten(data []byte) (Value, error) { return checked(readJSON(data, MaxSize, true)) }
+
+type digits string
+
+func (digits) object() {}
+
+// Written gives a float's digits, if it came from ParseWritten.
+func (v Value) Written() (string, bool) {
+	written, ok := v.ref.(digits)
+	return string(written), ok
+}
+
+func checked(v Value, err error) (Value, error) {
 	if err != nil {
 		return Null, err
 	}
@@ -18,14 +32,14 @@ func ParseJSON(data []byte) (Value, error) {
 }
 
 // parseJSON reads a stored form, which may be larger than a value.
-func parseJSON(data []byte) (Value, error) { return readJSON(data, math.MaxInt) }
+func parseJSON(data []byte) (Value, error) { return readJSON(data, math.MaxInt, false) }
 
-func readJSON(data []byte, limit int) (Value, error) {
+func readJSON(data []byte, limit int, keepDigits bool) (Value, error) {
 	if !json.Valid(data) {
 		var discard json.RawMessage
 		return Null, Errorf("type", "not valid JSON: %v", json.Unmarshal(data, &discard))
 	}
-	r := jsonReader{data: data, room: limit/ItemSize + 1}
+	r := jsonReader{data: data, room: limit/ItemSize + 1, keepDigits: keepDigits}
 	v := r.value()
 	return v, r.err
 }
@@ -36,6 +50,8 @@ type jsonReader struct {
 	at   int
 	room int // for more values, since short text can make a great many
 	err  error
+
+	keepDigits bool
 }
 
 // peek skips white space and separators.
@@ -92,7 +108,11 @@ func (r *jsonReader) value() Value {
 		r.err = Errorf("type", "the number %s is too large", Clip(word, 40))
 		return Null
 	}
-	return Float(f)
+	v := Float(f)
+	if r.keepDigits {
+		v.ref = digits(word)
+	}
+	return v
 }
 
 func (r *jsonReader) str() Value {

@@ -124,6 +124,19 @@ const (
 	EscapeHost         // before the first literal "/" of a URL: a host and port, or a path from its "/"
 )
 
+// After gives the escape for a place in a URL that begins with start, which may itself reach the path or the query.
+func (how Escape) After(start Value) Escape {
+	for _, p := range start.Parts() {
+		switch {
+		case strings.ContainsAny(p.Text, "?#"):
+			return EscapeQuery
+		case strings.Contains(strings.Replace(p.Text, "://", "", 1), "/"):
+			how = EscapePath
+		}
+	}
+	return how
+}
+
 // Escaped gives v's text, made literal. A secret stays sealed.
 func Escaped(v Value, how Escape) (Value, error) {
 	v, err := Interpolate(v)
@@ -157,8 +170,9 @@ func (how Escape) apply(s string) (string, error) {
 		return strings.ReplaceAll(url.QueryEscape(s), "+", "%20"), nil
 	case EscapeHost:
 		if !strings.HasPrefix(s, "/") {
-			if strings.ContainsAny(s, "/?#@\\ \t\r\n") {
-				return "", Errorf("http", "a value in the host of a URL may hold only a name and a port")
+			// After a sealed start the place is not known, so this must be harmless in a path or a query too.
+			if s == ".." || strings.ContainsAny(s, "/?#@&=+%\\ \t\r\n") {
+				return "", Errorf("http", "a value in the host of a URL may hold only a name and a port; for a path or a query, write the / or ? in the literal")
 			}
 			return s, nil
 		}

@@ -80,9 +80,15 @@ func (c *checker) toolName(e ast.Expr) {
 		name = id.Name
 	}
 	if !bare && !quoted {
-		if s := c.resolve(e); s != nil && s.Kind == MCPTool {
+		switch s := c.resolve(e); {
+		case s != nil && s.Kind == MCPTool:
 			c.ToolNames[e] = s.Name
-		} else {
+		case s != nil && s.Kind == Procedure && s.Proc.level() > pure:
+			c.ToolNames[e] = s.Proc.Func.ToolName()
+			if lib, ok := e.(*ast.Member).X.(*ast.Ident); ok {
+				c.ToolNames[e] = "skill_" + lib.Name + "_" + s.Name
+			}
+		default:
 			c.require(e, c.expr(e).Type, typeOf(ir.TypeStr), "an item of tools that does not name one of this agent's tools")
 		}
 		return

@@ -47,9 +47,9 @@ func (c *checker) callSymbol(e *ast.Call, s *Symbol) facts {
 			c.handOff(arg, f, p)
 		case s.Kind != Builtin || p.labelOnly:
 		case s.Builtin == ir.BuiltinShell:
-			c.shellCommand(arg)
+			eachOutcome(arg, c.shellCommand)
 		case s.Builtin == ir.BuiltinHTTP:
-			c.url(arg)
+			eachOutcome(arg, c.url)
 		}
 	})
 	if s.Kind == Procedure {
@@ -115,6 +115,13 @@ func shortList(items []string) string {
 	return strings.Join(items, ", ")
 }
 
+func isMethod(name string) bool {
+	return slices.ContainsFunc([]value.Kind{value.KindStr, value.KindList, value.KindMap}, func(kind value.Kind) bool {
+		_, ok := ir.Methods[kind][name]
+		return ok
+	})
+}
+
 func methodsOf(t ir.Type) map[string]ir.Method {
 	switch t.Kind {
 	case ir.TypeStr:
@@ -131,6 +138,11 @@ func (c *checker) callMethod(e *ast.Call, member *ast.Member) facts {
 	x, name := c.expr(member.X), member.Name.Name
 	methods := methodsOf(x.Type)
 	m, found := methods[name]
+	if len(e.Args) > 0 && (x.effect != nil || x.param != nil) {
+		if lambda, ok := e.Args[0].Value.(*ast.Lambda); ok {
+			c.walked[lambda] = facts{effect: x.effect, param: x.param}
+		}
+	}
 	if x.Kind == ir.TypeRecord {
 		def := c.defs[x.Def]
 		if _, isField := def.sig.index[name]; !isField && !found {
@@ -143,6 +155,9 @@ func (c *checker) callMethod(e *ast.Call, member *ast.Member) facts {
 		callable := x.Kind == ir.TypeMap && (isDynamic(*x.Elem) || x.Elem.Kind == typeFunction)
 		if methods != nil && !callable {
 			c.hintf(member.Name, c.suggest(name, func() []string { return keys(methods) }), "unknown method %q of %s", name, x.Kind)
+		}
+		if !isMethod(name) { // so it is a function in a field
+			c.invoke(x)
 		}
 		calls := slices.Contains(ir.Methods[value.KindList][name].Params, "f")
 		for _, arg := range e.Args {
@@ -172,7 +187,11 @@ func methodResult(receiver ir.Type, name string, m ir.Method) ir.Type {
 		return holding(ir.TypeList, typeOf(ir.TypeStr))
 	case "values":
 		return holding(ir.TypeList, *receiver.Elem)
-	case "reverse", "reversed", "filter", "sort", "sort_by", "slice", "remove":
+	case "filter": // it may be what drops the nulls
+		kept := *receiver.Elem
+		kept.Optional = false
+		return holding(ir.TypeList, kept)
+	case "reverse", "reversed", "sort", "sort_by", "slice", "remove":
 		return receiver
 	}
 	return typeOf(m.Result)

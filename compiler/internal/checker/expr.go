@@ -74,7 +74,8 @@ func collection(kind ir.TypeKind, item facts) facts {
 	if item.Kind == typeNever {
 		item.Type = anyType
 	}
-	return facts{Type: holding(kind, item.Type), secret: item.secret}
+	item.Type = holding(kind, item.Type)
+	return item
 }
 
 // read checks the use of a symbol as a value.
@@ -211,18 +212,18 @@ func (c *checker) field(x facts, e *ast.Member) facts {
 		}
 		c.hintf(e.Name, hint, "unknown field %q of %s", name, x.Kind)
 	}
-	return dynamic
+	return x.part(anyType)
 }
 
 func (c *checker) index(x facts, e *ast.Index) facts {
 	c.expr(e.Key)
 	switch x.Kind {
 	case ir.TypeList, ir.TypeMap:
-		return facts{Type: *x.Elem}
+		return x.part(*x.Elem)
 	case ir.TypeStr:
 		return of(ir.TypeStr)
 	}
-	return dynamic
+	return x.part(anyType)
 }
 
 func (c *checker) lambda(e *ast.Lambda) facts {
@@ -230,7 +231,7 @@ func (c *checker) lambda(e *ast.Lambda) facts {
 		seen := map[string]bool{}
 		for _, p := range e.Params {
 			c.once(seen, p.Name, "parameter")
-			c.bind(p.Name, facts{Type: c.resolveType(p.Type)}, p.Type != nil)
+			c.bind(p.Name, c.walked[e].part(c.resolveType(p.Type)), p.Type != nil)
 		}
 		c.expr(e.Body)
 	})

@@ -205,11 +205,12 @@ type checker struct {
 	defaults []pendingDefault
 	handoffs []handoff
 	breaches map[breach]bool
+	walked   map[*ast.Lambda]facts // the list whose items a lambda is given
 }
 
 // Check checks modules, each of which must come after those it imports, and reports to their sources.
 func Check(modules []*Module, opts Options) *Info {
-	c := &checker{opts: opts, breaches: map[breach]bool{}, Info: &Info{
+	c := &checker{opts: opts, breaches: map[breach]bool{}, walked: map[*ast.Lambda]facts{}, Info: &Info{
 		Symbols: map[ast.Node]*Symbol{}, Positions: map[*ast.Field]int{}, Captures: map[ast.Node][]Capture{},
 		GenTypes: map[*ast.Ask]ir.Type{}, Templates: map[*ast.String]Template{},
 		ToolNames: map[ast.Expr]string{}, Jumps: map[*ast.Loop]bool{},

@@ -92,7 +92,7 @@ func (c *checker) let(s *ast.Let) {
 	f := c.expr(s.Value)
 	if s.Type != nil {
 		want := c.resolveType(s.Type)
-		c.checkBinding(s.Name, f.Type, want)
+		c.checkBinding(s, f.Type, want)
 		f.Type = want
 	}
 	local := c.bind(s.Name, f, s.Type != nil || !s.Mutable)
@@ -105,8 +105,13 @@ func (c *checker) let(s *ast.Let) {
 	}
 }
 
-func (c *checker) checkBinding(name *ast.Ident, got, want ir.Type) {
-	if fits(got, want, true) {
+func (c *checker) checkBinding(s *ast.Let, got, want ir.Type) {
+	name, strict := s.Name, true
+	switch s.Value.(type) {
+	case *ast.If, *ast.Match: // its condition may have ruled null out
+		strict = false
+	}
+	if fits(got, want, strict) {
 		return
 	}
 	hint := ""
@@ -166,7 +171,7 @@ func (c *checker) loopStmt(s *ast.Loop) {
 	c.loop = s
 	c.scoped(func() {
 		if s.Var != nil {
-			c.bind(s.Var, facts{Type: itemType(head.Type)}, false)
+			c.bind(s.Var, head.part(itemType(head.Type)), false)
 		}
 		c.block(s.Body)
 	})

@@ -14,8 +14,35 @@ import (
 	"github.com/orchard/orchard/internal/value"
 )
 
+// eachOutcome visits the expressions that e's value may come from, as they stand or trimmed.
+func eachOutcome(e ast.Node, visit func(ast.Node)) {
+	switch e := e.(type) {
+	case *ast.Block:
+		if e != nil && len(e.Stmts) > 0 {
+			eachOutcome(e.Stmts[len(e.Stmts)-1], visit)
+		}
+	case *ast.If:
+		for _, branch := range e.Branches {
+			eachOutcome(branch.Body, visit)
+		}
+		eachOutcome(e.Else, visit)
+	case *ast.Match:
+		for _, arm := range e.Arms {
+			eachOutcome(arm.Body, visit)
+		}
+	case *ast.Call:
+		if method, ok := e.Callee.(*ast.Member); ok && (method.Name.Name == "trim" || method.Name.Name == "strip") {
+			eachOutcome(method.X, visit)
+		} else {
+			visit(e)
+		}
+	default:
+		visit(e)
+	}
+}
+
 // url picks each hole's escaping from the literal text before it.
-func (c *checker) url(e ast.Expr) {
+func (c *checker) url(e ast.Node) {
 	s, ok := e.(*ast.String)
 	if !ok {
 		return
@@ -44,12 +71,18 @@ const (
 )
 
 // shellCommand arranges for each hole of a command to stay one literal word.
-func (c *checker) shellCommand(e ast.Expr) {
+func (c *checker) shellCommand(e ast.Node) {
 	const hint = `write the values into one literal, as shell("ls {dir}"), which keeps each a single word`
 	switch e := e.(type) {
 	case *ast.Binary:
 		if e.Op == token.Plus {
 			c.file.Warn(e.Span, "a shell command built with + is not escaped", hint)
+		}
+	case *ast.Call:
+		if method, ok := e.Callee.(*ast.Member); ok {
+			if text, ok := method.X.(*ast.String); ok && len(text.Holes) > 0 {
+				c.file.Warn(e.Span, fmt.Sprintf("a shell command that passes through %s is not escaped", method.Name.Name), hint)
+			}
 		}
 	case *ast.Ident:
 		if c.Symbols[e].interpolated {

@@ -25,8 +25,9 @@ const maxInferredDepth = 16
 type facts struct {
 	ir.Type
 	secret bool    // it holds an env value
-	effect *effect // of calling it
-	param  *Param  // it is this parameter's value
+	mixed  bool    // its floats may be ints
+	effect *effect // of calling it, or a function that it holds
+	param  *Param  // it is this parameter's value, or a part of that
 }
 
 var (
@@ -109,7 +110,20 @@ func join(a, b ir.Type) ir.Type {
 
 // either describes a value that is a or b.
 func either(a, b facts) facts {
-	return facts{Type: join(a.Type, b.Type), secret: a.secret || b.secret}
+	f := facts{Type: join(a.Type, b.Type), secret: a.secret || b.secret, effect: a.effect, param: cmp.Or(a.param, b.param)}
+	f.mixed = a.mixed || b.mixed || isNumber(a.Type) && isNumber(b.Type) && a.Kind != b.Kind
+	if b.effect != nil && (a.effect == nil || b.effect.level > a.effect.level) {
+		f.effect = b.effect
+	}
+	return f
+}
+
+// part describes an item or a field, of type t, of the value that f describes.
+func (f facts) part(t ir.Type) facts {
+	if f.mixed && t.Kind == ir.TypeFloat {
+		t = anyType
+	}
+	return facts{Type: t, mixed: f.mixed, effect: f.effect, param: f.param}
 }
 
 func (c *checker) typeName(t ir.Type) string {

@@ -104,9 +104,12 @@ func (f *function) inOrder(args []*ast.Field, n int, visit func(i int, given boo
 	}
 }
 
+// glancingMethods keep no hold on their receiver, which may then still be updated in place.
+var glancingMethods = []string{"length", "contains", "get", "first", "head", "last", "tail"}
+
 func (f *function) method(e *ast.Call, member *ast.Member) {
 	name, mode := member.Name.Name, owned
-	if name == "length" || name == "contains" || name == "get" {
+	if slices.Contains(glancingMethods, name) {
 		mode = borrowed
 		for _, arg := range e.Args {
 			mode = min(mode, borrowIfQuiet(arg.Value))

@@ -146,7 +146,7 @@ func (f *function) interpolate(e *ast.String) {
 	if !escaped {
 		t.Texts = e.Texts
 	}
-	parts := count(e.Holes)
+	parts := int32(0)
 	for i, text := range t.Texts {
 		if text != "" {
 			f.emitValue(e, value.Str(text))
@@ -157,15 +157,32 @@ func (f *function) interpolate(e *ast.String) {
 		}
 		f.expr(e.Holes[i])
 		if escaped && t.Escapes[i] != value.EscapeNone {
-			f.emit(e.Holes[i], ir.OpEscape, int32(t.Escapes[i]))
+			before := int32(0)
+			if t.Escapes[0] == value.EscapeNone && t.Escapes[i] != value.EscapeQuery { // the leading value may reach further into the URL
+				before = parts
+			}
+			f.emit(e.Holes[i], ir.OpEscape, int32(t.Escapes[i]), before)
 		}
+		parts++
 	}
 	f.emit(e, ir.OpInterpolate, parts)
+}
+
+// borrow makes s one of the agent's tools if it is another agent's skill.
+func (f *function) borrow(name string, s *checker.Symbol) {
+	if s == nil || s.Kind != checker.Procedure || s.Proc.Agent == f.proc.Agent {
+		return
+	}
+	skill, agent := ir.Borrowed{Name: name, Func: int(f.lowering.proc(s.Proc))}, &f.program.Agents[f.Agent]
+	if !slices.Contains(agent.Borrowed, skill) {
+		agent.Borrowed = append(agent.Borrowed, skill)
+	}
 }
 
 func (f *function) listLiteral(e *ast.List) {
 	for _, item := range e.Items {
 		if name, isTool := f.ToolNames[item]; isTool {
+			f.borrow(name, f.Symbols[item])
 			f.emitValue(item, value.Str(name))
 		} else {
 			f.expr(item)

@@ -57,7 +57,7 @@ func (p *parser) binary(loosest int) ast.Expr {
 
 // unary = ("not"|"-") unary | postfix { "??" (postfix | unary) }
 func (p *parser) unary() ast.Expr {
-	if !p.is(token.Not) && !p.is(token.Minus) {
+	if p.pending != nil || !p.is(token.Not) && !p.is(token.Minus) {
 		return p.chain(p.postfix, p.coalesce)
 	}
 	p.nest()
@@ -142,6 +142,10 @@ func (p *parser) args() (args []*ast.Field) {
 }
 
 func (p *parser) primary() ast.Expr {
+	if x := p.pending; x != nil {
+		p.pending = nil
+		return x
+	}
 	switch t := p.tok(); t.Kind {
 	case token.Int, token.Float, token.Duration, token.Money, token.True, token.False, token.Null:
 		p.advance()

@@ -36,7 +36,8 @@ type parser struct {
 	stream
 	mode
 	depth    int
-	tallest  int // the longest chain in the expression being parsed
+	tallest  int      // the longest chain in the expression being parsed
+	pending  ast.Expr // read already, and the next primary
 	inConfig bool
 	inHole   bool
 	assigned map[string]bool // of the procedure being parsed

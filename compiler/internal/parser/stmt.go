@@ -44,7 +44,7 @@ func (p *parser) stmt() ast.Stmt {
 	case token.Let, token.Var:
 		return p.let()
 	case token.If:
-		return p.ifChain()
+		return p.ifStmt()
 	case token.For, token.While, token.Repeat:
 		return p.loop()
 	case token.Try:
@@ -65,6 +65,16 @@ func (p *parser) stmt() ast.Stmt {
 	}
 	value := p.expr()
 	return &ast.Assign{Span: p.from(x.Range().Start), Op: op, Place: x, Value: value}
+}
+
+// ifStmt reads an `if` that has an `else` as the first operand of whatever continues it.
+func (p *parser) ifStmt() ast.Stmt {
+	s := p.ifChain()
+	if s.Else == nil {
+		return s
+	}
+	p.pending = s
+	return p.expr()
 }
 
 // ("let"|"var") name [":" Type] "=" expr
@@ -96,7 +106,7 @@ func (p *parser) head() ast.Expr {
 }
 
 // "if" expr block {"else" "if" expr block} ["else" block]
-func (p *parser) ifChain() ast.Expr {
+func (p *parser) ifChain() *ast.If {
 	s, start := &ast.If{}, p.advance().Start
 	for {
 		s.Branches = append(s.Branches, ast.Branch{Cond: p.head(), Body: p.block()})
