@@ -15,6 +15,7 @@ import (
 type traced struct {
 	Step, Parent   int
 	Kind, Name, At string
+	Outcome        string
 	Spend          policy.Money
 }
 

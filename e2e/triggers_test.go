@@ -145,3 +145,16 @@ func TestScheduleFollowsDeploysAndTheCap(t *testing.T) {
 		t.Errorf("after the rollback the zone is %q", zone)
 	}
 }
+
+func TestServeTellsOfRunsThatFailOrWait(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, files{"in/ask": "", "in/stop": "", "in/throw": "", "main.orch": `agent Loud {
+    on file(path: str) in "in" {
+        match path.basename() { "ask" => approve("may I"), "stop" => { halt "enough" }, _ => { throw "it broke" } }
+    }
+}`})
+	server := p.start("serve", "main.orch")
+	for _, line := range []string{"orch approvals Loud-", "halted: enough", "error (thrown): it broke"} {
+		server.says(line)
+	}
+}

@@ -16,8 +16,6 @@ import (
 
 	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/compiler"
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/ir"
 	"github.com/orchard/orchard/internal/provider/mock"
 	"github.com/orchard/orchard/internal/registry"
@@ -126,7 +124,7 @@ func (c *Client) Serve(ctx context.Context, options ServeOptions) error {
 	}
 	w, err := c.connection.StartWorker(wiring.Options{
 		Queue: c.queue, Drain: cmp.Or(options.Drain, defaultDrain), MaxActivities: options.MaxActivities,
-		Hooks: contract.Hooks{Record: c.logRecord},
+		Hooks: wiring.LogHooks(c.logger),
 		Activities: activities.Config{
 			Registry: c.packs,
 			Workdir:  workdir,
@@ -145,14 +143,5 @@ func (c *Client) Serve(ctx context.Context, options ServeOptions) error {
 		return err
 	case <-ctx.Done():
 		return nil
-	}
-}
-
-func (c *Client) logRecord(run string, record effect.Record) {
-	switch record.Kind {
-	case "emit":
-		c.logger.Info("emit", "run", run, "text", record.Text)
-	case "warning":
-		c.logger.Warn(record.Text, "run", run, "at", record.At)
 	}
 }

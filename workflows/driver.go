@@ -162,11 +162,18 @@ func (d *driver) work() (busy bool) {
 	return busy || (len(d.queue) > 0 && len(d.flights) < maxInFlight)
 }
 
+func (d *driver) showIssue(out machine.Output) {
+	if d.hooks.Issued != nil && len(out.Effects)+len(out.Records)+len(out.Cancels) > 0 {
+		d.hooks.Issued(contract.Issue{
+			Now: d.now(), Effects: out.Effects, Records: out.Records, Cancels: out.Cancels,
+			Pinned: &d.pinned, Options: d.options, Save: d.machine.Save, Open: d.machine.OpenCalls,
+		})
+	}
+}
+
 // accept takes on what the machine asks for, and reports whether that has already given it something new.
 func (d *driver) accept(out machine.Output) (resolved bool) {
-	if d.hooks.Issued != nil && len(out.Effects)+len(out.Records) > 0 {
-		d.hooks.Issued(contract.Issue{Now: d.now(), Effects: out.Effects, Records: out.Records, Pinned: &d.pinned, Options: d.options, Save: d.machine.Save})
-	}
+	d.showIssue(out)
 	d.records = append(d.records, out.Records...)
 	for _, e := range out.Effects {
 		switch {
@@ -175,6 +182,9 @@ func (d *driver) accept(out machine.Output) (resolved bool) {
 		case e.Approval != nil:
 			d.addWait(wait{until: e.Approval.Until, step: e.Step, summary: e.Summary})
 			d.approvals.add(e)
+			if d.hooks.Asked != nil && !workflow.IsReplaying(d.ctx) {
+				d.hooks.Asked(workflow.GetInfo(d.ctx).WorkflowExecution.ID, *e.Approval)
+			}
 		default:
 			d.queue = append(d.queue, job{Effect: e})
 		}

@@ -7,6 +7,7 @@ package workflows
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -59,6 +60,7 @@ type carried struct {
 }
 
 func (h *host) execute(ctx workflow.Context, args converter.EncodedValues) (result converter.RawValue, err error) {
+	defer func() { h.showFailure(ctx, err) }()
 	var inputs [4]converter.RawValue
 	if err := args.Get(&inputs[0], &inputs[1], &inputs[2], &inputs[3]); err != nil {
 		return result, badInput(err)
@@ -83,6 +85,14 @@ func (h *host) execute(ctx workflow.Context, args converter.EncodedValues) (resu
 		return result, err
 	}
 	return d.drive()
+}
+
+func (h *host) showFailure(ctx workflow.Context, err error) {
+	if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok && h.hooks.Failed != nil && !workflow.IsReplaying(ctx) {
+		var trace contract.Trace
+		_ = failed.Details(&trace) // not every failure has a place
+		h.hooks.Failed(workflow.GetInfo(ctx).WorkflowExecution.ID, failed.Type(), trace.At, failed.Message())
+	}
 }
 
 // decode reads a JSON payload, and leaves into alone if there is none.
@@ -143,6 +153,7 @@ func (h *host) resume(d *driver, pinned, saved converter.RawValue) error {
 func (d *driver) fork(given []contract.Given) error {
 	info := workflow.GetInfo(d.ctx)
 	d.machine.Fork(info.WorkflowExecution.ID, d.session(), d.options.Attended, d.now())
+	d.showIssue(machine.Output{Effects: d.machine.Waiting()})
 	for _, g := range given {
 		d.resolve(g.Step, g.Result)
 	}

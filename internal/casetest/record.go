@@ -12,7 +12,9 @@ import (
 	"github.com/orchard/orchard/internal/contract"
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/history"
+	"github.com/orchard/orchard/internal/machine"
 	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/schema"
 	"github.com/orchard/orchard/internal/value"
 )
@@ -21,19 +23,24 @@ const whenLength = 200
 
 // recording is a run's effects and their results.
 type recording struct {
-	effects map[int]effect.Effect
-	results map[int]effect.Result
-	open    map[int]bool
-	goals   map[int]string
-	calls   map[int]string
-	options contract.Options
+	effects  map[int]effect.Effect
+	results  map[int]effect.Result
+	open     map[int]bool
+	canceled map[int]bool
+	start    machine.Start
+	goals    map[int]string
+	calls    map[int]string
+	options  contract.Options
 	// overlaps is set if calls were in flight together, so that their order proves nothing.
 	overlaps bool
 }
 
-// Record makes a case of a run that has ended. The caller adds its name, and the reply or error to expect.
-func Record(chain history.Chain, skill string, usage policy.Usage) (c Case, err error) {
-	r := recording{effects: map[int]effect.Effect{}, results: map[int]effect.Result{}, open: map[int]bool{}, goals: map[int]string{}, calls: map[int]string{}}
+// Record makes a case of a run that has ended.
+func Record(chain history.Chain, run *runs.Run) (c Case, err error) {
+	r := recording{
+		effects: map[int]effect.Effect{}, results: map[int]effect.Result{}, open: map[int]bool{}, canceled: map[int]bool{},
+		goals: map[int]string{}, calls: map[int]string{},
+	}
 	var input json.RawMessage
 	first := true
 	for execution, err := range chain {
@@ -51,19 +58,30 @@ func Record(chain history.Chain, skill string, usage policy.Usage) (c Case, err 
 			return c, err
 		}
 	}
-	c = Case{Skill: skill, On: string(r.options.Handler), Tools: map[string][]Stub{}, State: map[string]yaml.Node{}}
-	if given, err := value.ParseJSON(input); err == nil && skill != "" {
+	c = Case{
+		Name: "run " + run.ID, Skill: run.Skill, On: string(r.options.Handler), ID: text(run.ID), Session: text(r.start.Session), SkipStart: r.start.SkipStart,
+		Tools: map[string][]Stub{}, State: map[string]yaml.Node{}, Expect: Expect{Steps: &run.Usage.Steps, Error: (*text)(run.Error)},
+	}
+	if given, err := value.ParseJSON(input); err == nil && run.Skill != "" {
 		c.Args = nodeOf(given)
 	} else if err == nil {
-		c.Message = new(given.String())
+		c.Message = new(text(given.String()))
 	}
-	c.Expect.Steps = &usage.Steps
-	r.fill(&c, "$"+usage.Spend.String())
+	if run.Error == nil {
+		c.Expect.Reply = new(text(run.Reply()))
+	}
+	r.fill(&c, "$"+run.Usage.Spend.String())
 	return c, nil
 }
 
 func (r *recording) issued(issue contract.Issue) {
-	r.options = issue.Options
+	if r.options = issue.Options; r.start.ID == "" {
+		saved, _ := issue.Save() // without it the case has the default session
+		_ = json.Unmarshal(saved, &r.start)
+	}
+	for _, step := range issue.Cancels {
+		r.canceled[step] = true
+	}
 	noteCalls(r.calls, issue.Effects, issue.Records)
 	for _, record := range issue.Records {
 		r.goals[record.Step] = record.Args
@@ -81,11 +99,11 @@ func (r *recording) resolved(_ int64, given contract.Given) {
 	delete(r.open, given.Step)
 }
 
-func (r *recording) when(text string) string {
+func (r *recording) when(asked string) text {
 	if !r.overlaps {
 		return ""
 	}
-	return strings.TrimSuffix(value.Clip(text, whenLength), "…")
+	return text(strings.TrimSuffix(value.Clip(asked, whenLength), "…"))
 }
 
 func (r *recording) fill(c *Case, spend string) {
@@ -93,7 +111,8 @@ func (r *recording) fill(c *Case, spend string) {
 	for _, step := range slices.Sorted(maps.Keys(r.effects)) {
 		e, result := r.effects[step], r.results[step]
 		switch {
-		case result.Unsent:
+		case result.Unsent && !r.canceled[step]:
+		case e.Approval != nil && r.canceled[step]:
 		case e.Model != nil && e.Name == "summary":
 			c.Expect.Spend, c.Expect.MaxSpend = "", spend // a test never compacts
 		case e.Model != nil:
@@ -101,24 +120,29 @@ func (r *recording) fill(c *Case, spend string) {
 			if e.Name == "gen" {
 				prompt = e.Model.Messages[0].Text
 			}
-			if turn, ok := turnOf(result); ok {
+			if r.canceled[step] { // what it cost, if it did answer, a test never sees
+				c.Model = append(c.Model, Turn{When: r.when(prompt), Hangs: true})
+				c.Expect.Spend, c.Expect.MaxSpend = "", spend
+			} else if turn, ok := turnOf(result); ok {
 				turn.When = r.when(prompt)
 				c.Model = append(c.Model, turn)
 			}
 		case e.Tool != nil && e.Tool.Tool != "":
 			stub := Stub{When: r.when(string(e.Tool.Args)), Lost: result.Lost != ""}
-			if given, err := value.ParseJSON(result.Value); err == nil {
+			if r.canceled[step] {
+				stub.Lost, stub.Hangs = false, true
+			} else if given, err := value.ParseJSON(result.Value); err == nil {
 				stub.Result = nodeOf(given)
 			} else if result.Error != nil {
-				stub.Error, stub.Kind = result.Error.Message, result.Error.Kind
+				stub.Error, stub.Kind = text(result.Error.Message), result.Error.Kind
 			}
 			c.Tools[e.Name] = append(c.Tools[e.Name], stub)
 		case e.Approval != nil:
 			c.Approvals = append(c.Approvals, result.Answer != nil && result.Answer.Approve)
 		case result.Session != nil:
 			for _, variable := range result.Session.State {
-				text, _ := value.OrderedJSON(schema.Wire(variable.Value)) // it was stored, so it is within the limit
-				plain, _ := value.ParseJSON(text)
+				wire, _ := value.OrderedJSON(schema.Wire(variable.Value)) // it was stored, so it is within the limit
+				plain, _ := value.ParseJSON(wire)
 				c.State[variable.Name] = nodeOf(plain)
 			}
 		}
@@ -144,7 +168,7 @@ func turnOf(result effect.Result) (Turn, bool) {
 }
 
 func replyTurn(reply effect.ModelReply, tokens policy.Tokens) Turn {
-	turn := Turn{Text: reply.Text, Finish: string(reply.Finish), InputTokens: &tokens.Input, OutputTokens: &tokens.Output, CachedTokens: tokens.Cached, CacheWrites: tokens.CacheWrite}
+	turn := Turn{Text: text(reply.Text), Finish: string(reply.Finish), InputTokens: &tokens.Input, OutputTokens: &tokens.Output, CachedTokens: tokens.Cached, CacheWrites: tokens.CacheWrite}
 	var calls []value.Value
 	for _, call := range reply.Calls {
 		args, err := value.ParseJSON([]byte(call.Args))

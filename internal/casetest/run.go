@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,14 +51,18 @@ func (w *world) start(encoded []byte) (m *machine.Machine, err error) {
 		}
 		pinned.Models = append(pinned.Models, models)
 	}
+	pinned.Empty = slices.DeleteFunc(slices.Sorted(maps.Keys(w.Env)), func(name string) bool { return w.Env[name] != "" })
 	if err := w.stubProcedures(); err != nil {
 		return nil, err
 	}
-	start := machine.Start{Version: machine.Version, ID: "test", Session: "test", Attended: true, Skill: w.Skill, Handler: ir.Trigger(w.On)}
+	start := machine.Start{
+		Version: machine.Version, ID: string(cmp.Or(w.ID, "test")), Session: string(cmp.Or(w.Session, "test")),
+		Attended: true, SkipStart: w.SkipStart, Skill: w.Skill, Handler: ir.Trigger(w.On),
+	}
 	if w.Skill != "" {
 		start.Input, err = jsonOf(w.Args)
 	} else {
-		start.Input, err = json.Marshal(cmp.Or(w.Message, new("")))
+		start.Input, err = json.Marshal(cmp.Or(w.Message, new(text)))
 	}
 	if err != nil {
 		return nil, err
@@ -77,10 +82,10 @@ func (w *world) stubProcedures() error {
 		if len(stubs) == 0 || (f.Kind != ir.FuncTool && f.Kind != ir.FuncSkill) {
 			continue
 		}
-		if len(stubs) > 1 || stubs[0].When != "" || stubs[0].Lost {
+		if len(stubs) > 1 || stubs[0].When != "" || stubs[0].Lost || stubs[0].Hangs {
 			return fmt.Errorf("%s is declared in the program, so it takes one stub, with a result or an error; stub the calls inside it for more", f.Name)
 		}
-		v, end := value.Str(stubs[0].Error), ir.OpThrow
+		v, end := value.Str(string(stubs[0].Error)), ir.OpThrow
 		if stubs[0].Error == "" {
 			given, err := valueOf(stubs[0].Result)
 			if err == nil {
@@ -100,6 +105,7 @@ func (w *world) stubProcedures() error {
 // drive answers effects in the order in which they were asked for. Time passes only when nothing else can happen.
 func (w *world) drive(m *machine.Machine) error {
 	var now int64
+	hung := map[int]bool{}
 	for effects := 0; m.Outcome() == nil; {
 		_, more := m.Run(now, sliceFuel)
 		out := m.Drain()
@@ -116,9 +122,16 @@ func (w *world) drive(m *machine.Machine) error {
 		if effects++; effects > maxEffects {
 			return fmt.Errorf("the run had not ended after %d calls and waits", maxEffects)
 		}
-		next := slices.MinFunc(m.Waiting(), func(a, b effect.Effect) int { return cmp.Compare(due(a), due(b)) })
+		open := slices.DeleteFunc(m.Waiting(), func(e effect.Effect) bool { return hung[e.Step] })
+		if len(open) == 0 {
+			return errors.New("the run waits for ever for a call that hangs")
+		}
+		next := slices.MinFunc(open, func(a, b effect.Effect) int { return cmp.Compare(due(a), due(b)) })
 		result, err := w.answer(next)
-		if err != nil {
+		if errors.Is(err, errHangs) {
+			hung[next.Step] = true
+			continue
+		} else if err != nil {
 			return fmt.Errorf("%s: %w", next.Summary, err)
 		}
 		now = max(now, due(next))
@@ -164,12 +177,12 @@ func (w *world) judge(outcome *machine.Outcome, usage policy.Usage) (faults []st
 	}
 	want, got, completed := w.Expect, value.Clip(outcome.Text, 2000), outcome.Status == machine.Completed
 	if want.Error != nil {
-		check(!completed && strings.Contains(outcome.Kind+": "+outcome.Text, *want.Error), "want an error with %q, but the run %s with %q", *want.Error, outcome.Status, got)
+		check(!completed && strings.Contains(outcome.Kind+": "+outcome.Text, string(*want.Error)), "want an error with %q, but the run %s with %q", *want.Error, outcome.Status, got)
 	} else if !completed {
 		return []string{strings.TrimPrefix(fmt.Sprintf("%s: the run %s: %s", outcome.Trace.At, outcome.Status, got), ": ")}
 	}
 	if want.Reply != nil {
-		check(outcome.Text == *want.Reply, "the reply is %q, want %q", got, *want.Reply)
+		check(outcome.Text == string(*want.Reply), "the reply is %q, want %q", got, *want.Reply)
 	}
 	check(strings.Contains(outcome.Text, want.ReplyContains), "the reply %q lacks %q", got, want.ReplyContains)
 	if want.Calls != nil {
@@ -185,10 +198,13 @@ func (w *world) judge(outcome *machine.Outcome, usage policy.Usage) (faults []st
 			check(usage.Spend == dollars || (limit.key == "max_spend" && usage.Spend < dollars), "it spent $%s, against a %s of $%s", usage.Spend, limit.key, dollars)
 		}
 	}
+	for i, turn := range w.Model { // one that hangs may be cancelled before its turn
+		w.turnsUsed[i] = w.turnsUsed[i] || turn.Hangs
+	}
 	check(!slices.Contains(w.turnsUsed, false), "model turn %d was never asked for", slices.Index(w.turnsUsed, false)+1)
 	check(len(w.Approvals) == 0, "%d of the approvals were never asked for", len(w.Approvals))
 	for _, name := range slices.Sorted(maps.Keys(w.Tools)) {
-		check(w.stubsUsed[name] != nil, "%s has a stub, but was never called", name)
+		check(w.stubsUsed[name] != nil || slices.ContainsFunc(w.Tools[name], func(s Stub) bool { return s.Hangs }), "%s has a stub, but was never called", name)
 	}
 	return faults
 }

@@ -23,6 +23,8 @@ import (
 // harmless are the packs whose tools really run when they have no stub.
 var harmless = []string{"calculator", "time", "memory"}
 
+var errHangs = errors.New("it never answers")
+
 // world answers a run's effects from a case. Its errors mean that the case has no answer.
 type world struct {
 	Case
@@ -66,10 +68,13 @@ func asked(call *effect.ModelCall) string {
 
 func (w *world) model(e effect.Effect) (effect.Result, error) {
 	for i, turn := range w.Model {
-		if w.turnsUsed[i] || (turn.When != "" && !strings.Contains(asked(e.Model), turn.When)) {
+		if w.turnsUsed[i] || (turn.When != "" && !strings.Contains(asked(e.Model), string(turn.When))) {
 			continue
 		}
-		if w.turnsUsed[i] = true; turn.Error != 0 {
+		if w.turnsUsed[i] = true; turn.Hangs {
+			return effect.Result{}, errHangs
+		}
+		if turn.Error != 0 {
 			return effect.Result{Fault: &effect.ModelFault{Message: fmt.Sprint("error ", turn.Error), Status: turn.Error, Retryable: provider.RetryableStatus(turn.Error)}}, nil
 		}
 		reply, err := turn.reply(e.Step)
@@ -82,16 +87,20 @@ func (w *world) model(e effect.Effect) (effect.Result, error) {
 }
 
 func (t Turn) reply(step int) (*effect.ModelReply, error) {
-	reply := &effect.ModelReply{Text: t.Text, Finish: effect.Finish(t.Finish), Tokens: policy.Tokens{
+	reply := &effect.ModelReply{Text: string(t.Text), Finish: effect.Finish(t.Finish), Tokens: policy.Tokens{
 		Input: *cmp.Or(t.InputTokens, new(int64(100))), Output: *cmp.Or(t.OutputTokens, new(int64(50))), Cached: t.CachedTokens, CacheWrite: t.CacheWrites,
 	}}
 	if !slices.Contains([]effect.Finish{"", effect.CutOff, effect.Refused}, reply.Finish) {
 		return nil, fmt.Errorf("finish is %s or %s", effect.CutOff, effect.Refused)
 	}
 	calls, err := valueOf(t.ToolCalls)
+	misshapen := errors.New("tool_calls is a list of {name, args}")
+	if !calls.IsNull() && calls.Kind() != value.KindList {
+		return nil, misshapen
+	}
 	for i, call := range calls.Items() {
-		if call.Get("name").Str() == "" {
-			return nil, errors.New("tool_calls is a list of {name, args}")
+		if call.Get("name").Str() == "" || slices.ContainsFunc(call.Keys(), func(key string) bool { return key != "name" && key != "args" }) {
+			return nil, misshapen
 		}
 		args := call.Get("args")
 		if text, _ := value.OrderedJSON(args); args.HasFields() {
@@ -129,7 +138,7 @@ func (w *world) stub(e effect.Effect, stubs []Stub) (result effect.Result, err e
 	}
 	used, chosen := w.stubsUsed[e.Name], -1
 	for i, stub := range stubs {
-		if strings.Contains(string(e.Tool.Args), stub.When) && (chosen < 0 || used[chosen]) {
+		if strings.Contains(string(e.Tool.Args), string(stub.When)) && (chosen < 0 || used[chosen]) {
 			chosen = i
 		}
 	}
@@ -137,6 +146,8 @@ func (w *world) stub(e effect.Effect, stubs []Stub) (result effect.Result, err e
 		return result, fmt.Errorf("no stub of %s has a `when` that fits", e.Name)
 	}
 	switch stub := stubs[chosen]; {
+	case stub.Hangs:
+		err = errHangs
 	case stub.Lost:
 		result.Lost = "the case says that it was lost"
 	case stub.Error != "":
@@ -144,7 +155,7 @@ func (w *world) stub(e effect.Effect, stubs []Stub) (result effect.Result, err e
 		if e.Tool.Pack == effect.BuiltinPack {
 			kind = e.Tool.Tool
 		}
-		result.Error = &effect.Failure{Kind: cmp.Or(stub.Kind, kind), Message: stub.Error}
+		result.Error = &effect.Failure{Kind: cmp.Or(stub.Kind, kind), Message: string(stub.Error)}
 	default:
 		result.Value, err = jsonOf(stub.Result)
 	}

@@ -98,6 +98,9 @@ type Budget struct {
 type Hooks struct {
 	// Record is called as a record is written, and not on replay.
 	Record func(run string, record effect.Record)
+	// Asked and Failed are called as a run asks for an approval, and as it fails or halts, and not on replay.
+	Asked  func(run string, request effect.Approval)
+	Failed func(run, kind, at, message string)
 	// Paused is called, on replay too, whenever the run has nothing to do but wait, and as it ends.
 	Paused func(run string, progress Progress)
 	// Decided is called, on replay too, for each decision of policy.
@@ -113,9 +116,11 @@ type Issue struct {
 	Now     int64 // Unix milliseconds
 	Effects []effect.Effect
 	Records []effect.Record
+	Cancels []int
 	Pinned  *effect.Pinned
 	Options Options
 	Save    func() (json.RawMessage, error) // saves the machine as it stands
+	Open    func(now int64) []effect.Record // gives the calls in the machine that have not ended
 }
 
 // Fork is a run saved at some step, from which another can go on. With Pinned

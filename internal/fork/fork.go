@@ -11,6 +11,7 @@ import (
 	"github.com/orchard/orchard/internal/contract"
 	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/history"
+	"github.com/orchard/orchard/internal/schema"
 	"github.com/orchard/orchard/internal/value"
 )
 
@@ -28,19 +29,26 @@ type Point struct {
 // At replays a run up to a step. Earlier steps that were in flight then keep the results that they went on to get.
 func At(chain history.Chain, step int) (*Point, error) {
 	var (
-		point   *Point
-		failure error
-		first   int
-		waiting = map[int]bool{} // earlier steps without a result
+		point    *Point
+		failure  error
+		first    int
+		locking  bool             // a fork starts once the state is loaded, so that it has the original's
+		waiting  = map[int]bool{} // earlier steps without a result
+		canceled = map[int]bool{} // by what the original did later, which the fork may not
 	)
 	hooks := contract.Hooks{
 		Issued: func(issue contract.Issue) {
+			for _, step := range issue.Cancels {
+				canceled[step] = true
+			}
 			for _, e := range issue.Effects {
 				if first == 0 {
 					first = e.Step
 				}
-				if e.Step < step {
-					waiting[e.Step] = true
+				if locking = locking || e.Begin != nil; e.Step < step || locking {
+					if e.Timer == nil || e.Name != "timeout" { // a call keeps the time that it had left
+						waiting[e.Step] = true
+					}
 				} else if point == nil {
 					point = &Point{Fork: contract.Fork{Pinned: *issue.Pinned, Forked: true}, Options: issue.Options, step: step, next: e}
 					point.Machine, failure = issue.Save()
@@ -48,7 +56,10 @@ func At(chain history.Chain, step int) (*Point, error) {
 			}
 		},
 		Resolved: func(_ int64, given contract.Given) {
-			if point != nil && waiting[given.Step] {
+			if session := given.Result.Session; session != nil && session.Holder == "" {
+				locking = false
+			}
+			if point != nil && waiting[given.Step] && !canceled[given.Step] {
 				point.Given = append(point.Given, given)
 			}
 			delete(waiting, given.Step)
@@ -63,7 +74,7 @@ func At(chain history.Chain, step int) (*Point, error) {
 			return nil, err
 		}
 		if oldest && execution.Resumed() && step < first {
-			return nil, fmt.Errorf("%w: this run's history begins at step %d", ErrBadStep, first)
+			return nil, fmt.Errorf("%w: this run's history begins at step %d; if it is a fork, the steps before are its original's", ErrBadStep, first)
 		}
 		if oldest = false; point != nil && len(waiting) == 0 {
 			break
@@ -75,25 +86,46 @@ func At(chain history.Chain, step int) (*Point, error) {
 	return point, nil
 }
 
+// resultKeys has the number that each builtin's result must hold, and an example of the rest.
+var resultKeys = map[string][2]string{"http": {"status", `200, "body": "text"`}, "shell": {"exit_code", `0, "stdout": "text"`}}
+
 // Replace gives the step a result, in place of doing it again.
-func (p *Point) Replace(result json.RawMessage) error {
+func (p *Point) Replace(result json.RawMessage) (warning string, err error) {
 	v, err := value.ParseJSON(result)
 	if err != nil {
-		return fmt.Errorf(`%w: the result is %w; text needs quotes, as in '"yes"'`, ErrBadStep, err)
+		return "", fmt.Errorf(`%w: the result is %w; text needs quotes, as in '"yes"'`, ErrBadStep, err)
 	}
 	given := contract.Given{Step: p.step}
 	switch {
 	case p.next.Step == p.step && p.next.Model != nil:
 		if given.Result.Reply, err = reply(p.next, v); err != nil {
-			return err
+			return "", err
+		}
+		if err := misfit(p.next.Model.Schema, result, given.Result.Reply.Text); err != nil {
+			warning = fmt.Sprintf("the result is not of the step's type, so the model may be asked again: %v", err)
 		}
 	case p.next.Step == p.step && p.next.Tool != nil:
+		if key := resultKeys[p.next.Tool.Tool]; p.next.Tool.Pack == effect.BuiltinPack && v.Get(key[0]).Kind() != value.KindInt {
+			return "", fmt.Errorf(`%w: the result of %s is an object such as {%q: %s}`, ErrBadStep, p.next.Name, key[0], key[1])
+		}
 		given.Result.Value = result
 	default:
-		return fmt.Errorf("%w: step %d is not a call of a model or of a pack's tool, so it has no result to replace", ErrBadStep, p.step)
+		return "", fmt.Errorf("%w: step %d is not a call of a model or of a pack's tool, so it has no result to replace", ErrBadStep, p.step)
 	}
 	p.Given = append(p.Given, given)
-	return nil
+	return warning, nil
+}
+
+// misfit only warns, since a bad reply is one of the things that a person may want to try.
+func misfit(wanted, result json.RawMessage, text string) error {
+	if wanted == nil {
+		return nil
+	}
+	validator, err := schema.NewValidator(wanted)
+	if err != nil || validator.Validate(json.RawMessage(text)) == nil {
+		return err
+	}
+	return validator.Validate(result)
 }
 
 // reply reads text, a typed value, or a turn as a mock's script writes it.
@@ -102,8 +134,15 @@ func reply(e effect.Effect, v value.Value) (*effect.ModelReply, error) {
 	if e.Model.Schema != nil || v.Len() == 0 || !v.HasFields() || slices.ContainsFunc(v.Keys(), other) {
 		return &effect.ModelReply{Text: v.String()}, nil
 	}
-	said := &effect.ModelReply{Text: v.Get("text").Str()}
-	for i, call := range v.Get("tool_calls").Items() {
+	text, calls := v.Get("text"), v.Get("tool_calls")
+	switch {
+	case !text.IsNull() && text.Kind() != value.KindStr, !calls.IsNull() && calls.Kind() != value.KindList:
+		return nil, fmt.Errorf(`%w: "text" is a string, and "tool_calls" a list`, ErrBadStep)
+	case calls.Len() > 0 && e.Name != "delegate":
+		return nil, fmt.Errorf("%w: step %d offers the model no tools", ErrBadStep, e.Step)
+	}
+	said := &effect.ModelReply{Text: text.Str()}
+	for i, call := range calls.Items() {
 		if strings.TrimSpace(call.Get("name").Str()) == "" {
 			return nil, fmt.Errorf(`%w: each of tool_calls needs a "name", and may have "args"`, ErrBadStep)
 		}

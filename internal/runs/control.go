@@ -81,6 +81,12 @@ func (s *Service) Cancel(ctx context.Context, id string) (*Run, error) {
 	return s.Status(ctx, id)
 }
 
+// Unpolled reports whether no worker has lately polled the queue of an open run. In doubt it says no.
+func (s *Service) Unpolled(ctx context.Context, run *Run) bool {
+	queue, err := s.Client.DescribeTaskQueue(ctx, run.Queue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
+	return err == nil && len(queue.GetPollers()) == 0
+}
+
 // unserved reports whether the run has a workflow task that nobody comes for. In doubt it says no.
 func (s *Service) unserved(ctx context.Context, run *Run) bool {
 	described, err := s.Client.DescribeWorkflowExecution(ctx, run.ID, "")
@@ -88,11 +94,7 @@ func (s *Service) unserved(ctx context.Context, run *Run) bool {
 	if err != nil || task.GetState() != enumspb.PENDING_WORKFLOW_TASK_STATE_SCHEDULED {
 		return false
 	}
-	if time.Since(task.GetScheduledTime().AsTime()) > unservedAfter {
-		return true
-	}
-	queue, err := s.Client.DescribeTaskQueue(ctx, run.Queue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
-	return err == nil && len(queue.GetPollers()) == 0
+	return time.Since(task.GetScheduledTime().AsTime()) > unservedAfter || s.Unpolled(ctx, run)
 }
 
 func (s *Service) terminate(ctx context.Context, id, reason string) error {

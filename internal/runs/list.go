@@ -46,7 +46,7 @@ func (s *Service) List(ctx context.Context, limit int) ([]Summary, error) {
 func (s *Service) listed(ctx context.Context, info *workflowpb.WorkflowExecutionInfo) (Summary, error) {
 	id := info.GetExecution().GetWorkflowId()
 	summary := summarize(id, info.GetType().GetName(), info.GetStatus(), listedMemo[bool](info, contract.MemoHalted), info.GetStartTime().AsTime())
-	summary.Session = listedMemo[Origin](info, memoOrigin).Session
+	summary.Session = listedMemo[Origin](info, MemoOrigin).Session
 	if !summary.State.Open() {
 		return summary, nil
 	}

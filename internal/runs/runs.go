@@ -48,7 +48,8 @@ type Origin struct {
 	Session string `json:"session"`
 }
 
-const memoOrigin = "origin"
+// MemoOrigin is the key of a run's Origin in its memo.
+const MemoOrigin = "origin"
 
 // Request describes a run to start.
 type Request struct {
@@ -90,7 +91,7 @@ func (s *Service) StartOn(ctx context.Context, queue string, r Request) error {
 		ID:                  r.ID,
 		TaskQueue:           queue,
 		WorkflowTaskTimeout: taskTimeout,
-		Memo:                map[string]any{memoOrigin: r.Origin()},
+		Memo:                map[string]any{MemoOrigin: r.Origin()},
 		EnableEagerStart:    true,
 
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,

@@ -114,7 +114,7 @@ func (s *Service) Describe(ctx context.Context, id string) (*Run, error) {
 	}
 	var halted bool
 	err = errors.Join(
-		readMemo(described, memoOrigin, &run.Origin),
+		readMemo(described, MemoOrigin, &run.Origin),
 		readMemo(described, contract.MemoUsage, &run.Usage),
 		readMemo(described, contract.MemoStoppedBy, &run.StoppedBy),
 		readMemo(described, contract.MemoHalted, &halted),

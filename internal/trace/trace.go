@@ -39,10 +39,13 @@ type Node struct {
 type builder struct {
 	nodes  map[int]*Node
 	origin int64
+	now    int64 // of the latest event
+	open   func(now int64) []effect.Record
 }
 
 // Of gives a run's steps, each after its parent and its earlier siblings' trees.
-func Of(chain history.Chain) ([]*Node, error) {
+// Those that have not ended are open, unless the run has.
+func Of(chain history.Chain, ended bool) ([]*Node, error) {
 	b := builder{nodes: map[int]*Node{}}
 	for execution, err := range chain {
 		if err == nil {
@@ -51,10 +54,19 @@ func Of(chain history.Chain) ([]*Node, error) {
 		if err != nil {
 			return nil, err
 		}
+		b.now = execution.Last().GetEventTime().AsTime().UnixMilli()
+	}
+	if b.open != nil { // a declared tool has no record until it ends
+		b.record(b.now, b.open(b.now))
 	}
 	children := map[int][]*Node{}
 	for _, step := range slices.Sorted(maps.Keys(b.nodes)) {
 		n := b.nodes[step]
+		if n.Outcome == "open" {
+			if n.MS = max(b.now-b.origin-n.StartMS, 0); ended {
+				n.Outcome = "canceled"
+			}
+		}
 		if b.nodes[n.Parent] == nil { // it began in history that has expired
 			n.Parent = 0
 		}
@@ -74,19 +86,23 @@ func Of(chain history.Chain) ([]*Node, error) {
 	return ordered, nil
 }
 
-func (b *builder) issued(issue contract.Issue) {
-	b.origin = cmp.Or(b.origin, issue.Now)
-	now := issue.Now - b.origin
-	for _, r := range issue.Records {
+func (b *builder) record(now int64, records []effect.Record) {
+	for _, r := range records {
 		n := &Node{
 			Step: r.Step, Parent: r.Parent, Kind: r.Kind, Name: cmp.Or(r.Name, r.Kind), At: r.At, Args: r.Args,
-			StartMS: max(now-r.MS, 0), MS: r.MS, Outcome: cmp.Or(r.Outcome, "ok"), Text: value.Clip(r.Text, maxText),
+			StartMS: max(now-b.origin-r.MS, 0), MS: r.MS, Outcome: cmp.Or(r.Outcome, "ok"), Text: value.Clip(r.Text, maxText),
 		}
 		if r.Outcome == "started" {
 			n.Outcome = "open"
 		}
 		b.nodes[r.Step] = n
 	}
+}
+
+func (b *builder) issued(issue contract.Issue) {
+	b.origin, b.open = cmp.Or(b.origin, issue.Now), issue.Open
+	b.record(issue.Now, issue.Records)
+	now := issue.Now - b.origin
 	for _, e := range issue.Effects {
 		if b.nodes[e.Step] != nil {
 			continue

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/runs"
 )
 
 const (
@@ -143,6 +144,7 @@ func (a *Agent) mendPause(ctx context.Context, want Standing, have described) (c
 func (a *Agent) schedule(handler *ir.Handler, queue string) (*schedulepb.Schedule, error) {
 	input, inputErr := converter.GetDefaultDataConverter().ToPayloads("", Options(ir.OnSchedule))
 	timing, timingErr := converter.GetDefaultDataConverter().ToPayload(Timing(handler))
+	origin, originErr := converter.GetDefaultDataConverter().ToPayload(runs.Origin{Session: Options(ir.OnSchedule).Session})
 	spec := &schedulepb.ScheduleSpec{TimezoneName: handler.TimeZone}
 	if handler.Cron != "" {
 		spec.CronString = cronStrings(handler.Cron)
@@ -158,9 +160,9 @@ func (a *Agent) schedule(handler *ir.Handler, queue string) (*schedulepb.Schedul
 			TaskQueue:           &taskqueuepb.TaskQueue{Name: queue, Kind: enumspb.TASK_QUEUE_KIND_NORMAL},
 			Input:               input,
 			WorkflowTaskTimeout: durationpb.New(taskTimeout),
-			Memo:                &commonpb.Memo{Fields: map[string]*commonpb.Payload{memoSchedule: timing}},
+			Memo:                &commonpb.Memo{Fields: map[string]*commonpb.Payload{memoSchedule: timing, runs.MemoOrigin: origin}},
 		}}},
-	}, errors.Join(inputErr, timingErr)
+	}, errors.Join(inputErr, timingErr, originErr)
 }
 
 // Timing words when a schedule ticks.

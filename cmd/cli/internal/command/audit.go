@@ -105,7 +105,7 @@ func (a *app) audit(chain history.Chain) error {
 		return err
 	}
 	if report.FromSnapshot {
-		a.say("warning: the run's early history has expired or was not given, so the audit starts from the oldest snapshot")
+		a.say("warning: the run is a fork, or its early history has expired or was not given, so the audit starts from the oldest snapshot")
 	}
 	if a.json {
 		err = a.printJSON(report)

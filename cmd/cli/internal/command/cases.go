@@ -53,11 +53,19 @@ to search; the default is the current one. --record adds a case made from a real
 	return cmd
 }
 
-func stemOf(path string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(path, casesSuffix), ".orch")
+// programOf gives the program that a file of cases is for, or a program itself.
+func programOf(path string) string {
+	if stem, isCases := strings.CutSuffix(path, casesSuffix); isCases {
+		return stem + ".orch"
+	}
+	return path
 }
 
-func findCases(paths []string) (stems []string, err error) {
+func casesOf(program string) string {
+	return strings.TrimSuffix(program, filepath.Ext(program)) + casesSuffix
+}
+
+func findCases(paths []string) (programs []string, err error) {
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
@@ -69,7 +77,7 @@ func findCases(paths []string) (stems []string, err error) {
 			case entry.IsDir() && path != root && (entry.Name()[0] == '.' || entry.Name() == "node_modules"):
 				return filepath.SkipDir
 			case !entry.IsDir() && (path == root || strings.HasSuffix(path, casesSuffix)):
-				stems = append(stems, stemOf(path))
+				programs = append(programs, programOf(path))
 			}
 			return nil
 		})
@@ -77,21 +85,21 @@ func findCases(paths []string) (stems []string, err error) {
 			return nil, err
 		}
 	}
-	return stems, nil
+	return programs, nil
 }
 
 func (a *app) test(ctx context.Context, paths []string) error {
-	stems, err := findCases(paths)
+	programs, err := findCases(paths)
 	if err != nil {
 		return err
 	}
 	var reports []caseReport
-	for _, stem := range stems {
-		p, err := a.loadAgent(stem + ".orch")
+	for _, program := range programs {
+		p, err := a.loadAgent(program)
 		if err != nil {
 			return err
 		}
-		file := stem + casesSuffix
+		file := casesOf(program)
 		text, err := readAtMost(file, maxCases)
 		if err != nil {
 			return usagef("%s: %w", file, pathCause(err))
@@ -143,19 +151,19 @@ func (a *app) record(ctx context.Context, l *link, id string, paths []string) er
 	if len(paths) == 0 && run.Origin.File == "" {
 		return usagef("name the agent's file: orch test FILE --record %s", shellWord(id))
 	}
-	stem := stemOf(append(paths, filepath.Join(run.Origin.Folder, run.Origin.File))[0])
-	p, err := a.loadAgent(stem + ".orch")
+	program := programOf(append(paths, filepath.Join(run.Origin.Folder, run.Origin.File))[0])
+	p, err := a.loadAgent(program)
 	if err != nil {
 		return err
 	}
-	c, err := casetest.Record(l.runs.History().Follow(ctx, id), run.Skill, run.Usage)
+	if p.agent() != run.Agent {
+		return usagef("run %s is of the agent %s, but %s has %s", id, run.Agent, program, p.agent())
+	}
+	c, err := casetest.Record(l.runs.History().Follow(ctx, id), run)
 	if err != nil {
 		return fmt.Errorf("run %s cannot be recorded: %w", id, err)
 	}
-	if c.Name, c.Expect.Error = "run "+id, run.Error; run.Error == nil {
-		c.Expect.Reply = new(run.Reply())
-	}
-	file := stem + casesSuffix
+	file := casesOf(program)
 	written, err := addCase(file, c)
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, pathCause(err))
@@ -171,21 +179,14 @@ func addCase(file string, c casetest.Case) (casetest.Case, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return c, err
 	}
-	text, err := casetest.Encode(c)
+	text, written, err := casetest.Append(before, c)
 	if err != nil {
 		return c, err
-	}
-	if len(before) > 0 {
-		text = append([]byte("\n"), text...)
-	}
-	cases, err := casetest.Parse(append(before, text...))
-	if err != nil {
-		return c, fmt.Errorf("a case cannot be added at its end: %w", err)
 	}
 	out, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return c, err
 	}
 	_, err = out.Write(text)
-	return cases[len(cases)-1], cmp.Or(err, out.Close())
+	return written, cmp.Or(err, out.Close())
 }

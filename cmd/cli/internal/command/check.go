@@ -100,8 +100,5 @@ func (a *app) writeIR(path, out string) error {
 			}
 		}
 	}
-	if err := os.WriteFile(out, append(p.encoded, '\n'), 0o644); err != nil {
-		return fmt.Errorf("cannot write %s: %w", out, pathCause(err))
-	}
-	return nil
+	return writeOutput("-o", out, append(p.encoded, '\n'))
 }

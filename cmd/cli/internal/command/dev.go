@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/activities"
-	"github.com/orchard/orchard/internal/contract"
 	"github.com/orchard/orchard/internal/worker"
 )
 
@@ -66,7 +65,7 @@ func (a *app) dev(ctx context.Context, dir, listen string) error {
 	w, err := l.StartWorker(worker.Options{
 		Queue:      a.sharedQueue(),
 		Drain:      devDrain,
-		Hooks:      contract.Hooks{Record: a.sayRecord},
+		Hooks:      a.sayHooks(),
 		Activities: activities.Config{Registry: a.packs, Workdir: workdir, WorkdirOf: d.folderOf, Dotenv: true},
 	})
 	if err != nil {

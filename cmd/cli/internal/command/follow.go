@@ -59,6 +59,7 @@ func (f *follower) join(ctx context.Context) (err error) {
 		return err
 	}
 	f.tell("waiting for run %s, which is another worker's", f.id)
+	f.sayIfStalled(ctx, f.link, f.joined)
 	return nil
 }
 

@@ -58,9 +58,17 @@ func (a *app) fork(ctx context.Context, l *link, id string, o forkOptions) error
 	if err != nil {
 		return err
 	}
+	if o.id != "" {
+		if _, err := l.runs.Describe(ctx, o.id); err == nil {
+			return usagef("there is a run %s already, so the fork needs another --id", o.id)
+		}
+	}
 	point, err := fork.At(l.runs.History().Follow(ctx, id), o.step)
 	if err == nil && o.hasResult {
-		err = point.Replace(json.RawMessage(o.result))
+		var warning string
+		if warning, err = point.Replace(json.RawMessage(o.result)); warning != "" {
+			a.say("warning: %s", warning)
+		}
 	}
 	if errors.Is(err, fork.ErrBadStep) {
 		return usagef("%w", err)
@@ -104,6 +112,9 @@ func (a *app) fork(ctx context.Context, l *link, id string, o forkOptions) error
 		return err
 	}
 	a.say("run %s is a fork of %s at step %d", request.ID, id, o.step)
+	if original.Origin.Folder == "" {
+		a.say("the original ran on a worker; the fork's tools run in %s", origin.Folder)
+	}
 	run, err := a.turn(ctx, l, p, request)
 	if err != nil {
 		return err

@@ -45,7 +45,7 @@ const newCases = `# Run with: orch test
 `
 
 func (a *app) newCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "new NAME",
 		Short:   "Write an agent that runs offline, with a test",
 		Long:    "Write NAME.orch and NAME.test.yaml. No file is ever overwritten.",
@@ -53,6 +53,8 @@ func (a *app) newCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(_ *cobra.Command, args []string) error { return a.scaffold(strings.TrimSuffix(args[0], ".orch")) },
 	}
+	a.bindJSON(cmd)
+	return cmd
 }
 
 var nameParts = regexp.MustCompile(`[A-Za-z0-9]+`)
@@ -89,5 +91,11 @@ func (a *app) scaffold(stem string) error {
 		}
 	}
 	a.say("Try it:\n    orch run %s -t hello\n    orch test %[1]s", shellWord(contents[0][0]))
+	if a.json {
+		return a.printJSON(struct {
+			File  string `json:"file"`
+			Cases string `json:"cases"`
+		}{contents[0][0], contents[1][0]})
+	}
 	return a.print(contents[0][0])
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/effect"
@@ -125,4 +126,16 @@ func (path logFile) Write(entry []byte) (int, error) {
 	}
 	defer func() { _ = f.Close() }()
 	return f.Write(entry)
+}
+
+// writeOutput writes the file that a flag names, but never over one of a kind that people write by hand.
+func writeOutput(flag, path string, data []byte) error {
+	byHand := slices.Contains([]string{".orch", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))) || strings.HasPrefix(filepath.Base(path), ".env")
+	if _, err := os.Stat(path); err == nil && byHand {
+		return usagef("%s %s would write over a program's source, script or settings", flag, path)
+	}
+	if err := os.WriteFile(path, data, 0o666); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, pathCause(err))
+	}
+	return nil
 }

@@ -59,7 +59,7 @@ func (a *app) serveAgent(ctx context.Context, file string, drain time.Duration) 
 	w, err := l.StartWorker(worker.Options{
 		Queue: a.sharedQueue(),
 		Drain: drain,
-		Hooks: contract.Hooks{Record: a.sayRecord},
+		Hooks: a.sayHooks(),
 		Activities: activities.Config{
 			Registry: a.packs, Workdir: p.folder, Dotenv: true,
 			Only: &activities.Served{Agent: p.agent(), Started: started.Load},
@@ -116,9 +116,23 @@ func (a *app) fileWatcher(l *link, agent string, workdir func() string) *trigger
 	return &triggers.Watcher{Agent: *l.triggersOf(agent), Runs: l.runs, Queue: a.sharedQueue(), Workdir: workdir, Say: a.say}
 }
 
-// sayRecord shows what one of many runs has to tell a person.
-func (a *app) sayRecord(run string, record effect.Record) {
-	if text, ok := notice(record); ok {
-		a.say("%s: %s", run, text)
+// sayHooks show what each of many runs has to tell a person.
+func (a *app) sayHooks() contract.Hooks {
+	return contract.Hooks{
+		Record: func(run string, record effect.Record) {
+			if text, ok := notice(record); ok {
+				a.say("%s: %s", run, text)
+			}
+		},
+		Asked: func(run string, request effect.Approval) {
+			a.say("%s: waits for approval %s (%s). To see it:\n    %s", run, request.ID, request.Kind, a.commandLine("approvals", run))
+		},
+		Failed: func(run, kind, at, message string) {
+			failed := &runs.Run{Error: &message, ErrorKind: kind}
+			if failed.State, failed.At = runs.Failed, at; kind == contract.Halted {
+				failed.State = runs.Halted
+			}
+			a.say("%s: %s", run, failure(failed))
+		},
 	}
 }

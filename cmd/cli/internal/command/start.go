@@ -87,6 +87,9 @@ func (a *app) reportStart(ctx context.Context, l *link, id string, wait bool) er
 	switch {
 	case wait:
 		a.say("waiting for run %s", id)
+		if run, err := l.runs.Describe(ctx, id); err == nil {
+			a.sayIfStalled(ctx, l, run)
+		}
 		run, err := l.runs.Wait(ctx, id)
 		if ctx.Err() != nil {
 			a.say("\nRun %s goes on. To follow it:\n    %s", id, a.commandLine("watch", id))

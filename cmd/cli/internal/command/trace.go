@@ -3,8 +3,8 @@ package command
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -33,16 +33,20 @@ func (a *app) traceCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.withRun(cmd.Context(), p.agent(), func(ctx context.Context, l *link, agent string) error {
+			err = a.withRun(cmd.Context(), p.agent(), func(ctx context.Context, l *link, agent string) error {
 				all, err := l.runs.List(ctx, 0)
 				if err != nil {
 					return err
 				}
 				if all = slices.DeleteFunc(all, func(r runs.Summary) bool { return r.Agent != agent }); len(all) == 0 {
-					return fmt.Errorf("%w of the agent %s", runs.ErrNotFound, agent)
+					return runs.ErrNotFound
 				}
 				return show(ctx, l, slices.MaxFunc(all, func(a, b runs.Summary) int { return a.Started.Compare(b.Started) }).ID)
 			})
+			if errors.Is(err, runs.ErrNotFound) {
+				return fmt.Errorf("%w of the agent %s", runs.ErrNotFound, p.agent())
+			}
+			return err
 		},
 	}
 	cmd.Flags().StringVar(&page, "html", "", "write a page with a timeline to this `file`")
@@ -55,7 +59,7 @@ func (a *app) trace(ctx context.Context, l *link, id, page string) error {
 	if err != nil {
 		return err
 	}
-	nodes, err := trace.Of(l.runs.History().Follow(ctx, id))
+	nodes, err := trace.Of(l.runs.History().Follow(ctx, id), !run.State.Open())
 	if err != nil {
 		return fmt.Errorf("reading the history of run %s: %w", id, err)
 	}
@@ -64,7 +68,7 @@ func (a *app) trace(ctx context.Context, l *link, id, page string) error {
 		if err := trace.HTML(&text, entryPoint(run.Summary)+" · "+id, state(run.Summary), nodes); err != nil {
 			return err
 		}
-		if err := os.WriteFile(page, text.Bytes(), 0o666); err != nil {
+		if err := writeOutput("--html", page, text.Bytes()); err != nil {
 			return err
 		}
 		a.say("wrote %s", page)

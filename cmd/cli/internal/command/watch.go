@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/orchard/orchard/internal/runs"
 )
 
 func (a *app) watchCommand() *cobra.Command {
@@ -28,9 +30,7 @@ func (a *app) watchRun(ctx context.Context, l *link, id string) error {
 	if err != nil {
 		return err
 	}
-	if run.Interrupted {
-		a.say("run %s is interrupted, and stands still until:\n    %s", id, a.commandLine("resume", id))
-	}
+	a.sayIfStalled(ctx, l, run)
 	d := &display{app: a, link: l, id: id, watching: true}
 	if err := d.showToEnd(ctx); err != nil {
 		return err
@@ -39,6 +39,15 @@ func (a *app) watchRun(ctx context.Context, l *link, id string) error {
 		return err
 	}
 	return a.report(run)
+}
+
+func (a *app) sayIfStalled(ctx context.Context, l *link, run *runs.Run) {
+	switch {
+	case run.Interrupted:
+		a.say("run %s is interrupted, and stands still until:\n    %s", run.ID, a.commandLine("resume", run.ID))
+	case run.State.Open() && l.runs.Unpolled(ctx, run):
+		a.say("no worker polls the task queue %s yet; 'orch worker' or 'orch dev' starts one", run.Queue)
+	}
 }
 
 func (d *display) showToEnd(ctx context.Context) error {

@@ -10,8 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/activities"
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
 	"github.com/orchard/orchard/internal/telemetry"
 	"github.com/orchard/orchard/internal/toolenv"
 	"github.com/orchard/orchard/internal/worker"
@@ -123,14 +121,7 @@ func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) e
 		Drain:            o.drain,
 		MaxActivities:    o.maxActivities,
 		MaxWorkflowTasks: o.maxWorkflowTasks,
-		Hooks: contract.Hooks{Record: func(run string, record effect.Record) {
-			switch record.Kind {
-			case "emit":
-				logger.Info("emit", "run", run, "text", record.Text)
-			case "warning":
-				logger.Warn(record.Text, "run", run, "at", record.At)
-			}
-		}},
+		Hooks:            worker.LogHooks(logger),
 		Activities: activities.Config{
 			RateLimits: ops.rateLimits,
 			Telemetry:  observed,
