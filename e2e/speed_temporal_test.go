@@ -142,7 +142,7 @@ func BenchmarkSpeedStep(b *testing.B) {
 func BenchmarkSpeedConcurrent(b *testing.B) {
 	t := newTrack(b)
 	for b.Loop() {
-		b.ReportMetric(1/t.stepsRatio(b, 1, 100, 20), "x-bare-throughput")
+		b.ReportMetric(1/t.stepsRatio(b, 3, 100, 20), "x-bare-throughput")
 	}
 }
 
