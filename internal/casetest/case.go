@@ -96,7 +96,7 @@ func Parse(data []byte) (cases []Case, err error) {
 		if err := decoder.Decode(&more); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, errors.New(plainWording.Replace(err.Error()))
+			return nil, mock.WithCause(errors.New(plainWording.Replace(err.Error())), string(data))
 		}
 		cases = append(cases, more...)
 	}

@@ -94,6 +94,8 @@ func TestMistakesInAScript(t *testing.T) {
 		"- tool_calls: [{name: a, arguments: {}}]": `line 1: unknown key "arguments"`,
 		"- tool_calls: [{args: {}}]":               "needs a name",
 		"text: a":                                  "list of turns",
+		"```yaml\n- text: a\n```":                  "Markdown fence on line 1",
+		"- text:\u00A0a":                           "line 1 has a no-break space",
 		"- hello":                                  "a turn has keys",
 		"- text: {a: 1}":                           "put it in quotes",
 		"- {text: a, text: b}":                     "appears twice",

@@ -52,7 +52,7 @@ func load(script string) ([]turn, error) {
 	}
 	turns, err := parse(script)
 	if err != nil {
-		return nil, err
+		return nil, WithCause(err, script)
 	}
 	size := len(script)
 	for _, t := range turns {

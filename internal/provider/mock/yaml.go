@@ -2,6 +2,8 @@ package mock
 
 import (
 	"encoding/json"
+	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -147,4 +149,19 @@ func scalarJSON(node *yaml.Node) ([]byte, error) {
 // JSON converts a YAML value as a script's arguments are converted.
 func JSON(node *yaml.Node) ([]byte, error) {
 	return (&reader{room: maxExpandedBytes}).appendJSON(nil, node, 0)
+}
+
+// WithCause adds to an error in a YAML file what pasting from a page may have left there.
+func WithCause(err error, text string) error {
+	number := 0
+	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
+		number++
+		switch {
+		case strings.HasPrefix(line, "```"):
+			return fmt.Errorf("%w; remove the Markdown fence on line %d", err, number)
+		case strings.Contains(line, ":\u00A0"), strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00A0"):
+			return fmt.Errorf("%w; line %d has a no-break space where YAML needs a plain one", err, number)
+		}
+	}
+	return err
 }
