@@ -54,16 +54,21 @@ func (m *Machine) learnWindow(agent int, c *modelCall, talk *conversation, said 
 }
 
 // room is how many tokens the prompt may have; 0 if that is not known.
+func (c *modelCall) room(m *Machine, agent, model int) int64 {
+	if model >= len(m.program.Agents[agent].Models) || m.contextWindow(agent, model) == 0 {
+		return 0
+	}
+	return max(m.contextWindow(agent, model)-int64(c.replyLimit(m, agent, model)), 1)
+}
+
+// room is that of the model in use.
 func (d *delegation) room(m *Machine, t *task) int64 {
 	_, agent := m.here(t)
 	model := d.Talk.Counter
 	if d.Model.Overflows > 0 {
 		model = d.Model.Model
 	}
-	if model >= len(m.program.Agents[agent].Models) || m.contextWindow(agent, model) == 0 {
-		return 0
-	}
-	return max(m.contextWindow(agent, model)-int64(d.Model.replyLimit(m, agent, model)), 1)
+	return d.Model.room(m, agent, model)
 }
 
 // nearlyFull also wants the conversation to have grown, in case the last compaction could not reach its target.

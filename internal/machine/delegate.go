@@ -230,7 +230,7 @@ func (d *delegation) admit(m *Machine, t *task) error {
 	}
 	_, agent := m.here(t)
 	d.Key, d.Phase = digest(fmt.Sprint(agent, call.Name, "\x00", call.Args)), confirming
-	m.Ledger.Scopes[d.Span.Scope].Outside = false
+	m.Ledger.Scopes[d.Span.Scope].Outside, t.Ambient.Repeating = false, false
 	return nil
 }
 
@@ -253,6 +253,7 @@ func (d *delegation) confirm(m *Machine, t *task) {
 		}
 	}
 	if err == nil {
+		t.Ambient.Repeating = m.Doubtful[d.Key]
 		delete(m.Doubtful, d.Key)
 		d.Phase = calling
 		err = m.callByModel(t, m.findTool(agent, call.Name, false), args)

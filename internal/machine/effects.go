@@ -107,6 +107,9 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 	if p.Reservation != nil {
 		m.settle(p, result)
 	}
+	if call := p.Effect.Tool; call != nil && call.NeverAgain && !result.Unsent && (result.Lost != "" || p.Canceled) {
+		m.Doubtful[effectKey(call)] = true
+	}
 	if p.Raises != nil {
 		m.decideCap(p.Raises, result.Answer)
 	}

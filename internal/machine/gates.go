@@ -21,11 +21,10 @@ var shellModes = []string{"never", "ask", "always"}
 // policy gives the tightest permissions of the agents in t's call chain. Their caps are scopes.
 func (m *Machine) policy(t *task) ir.Policy {
 	tight := m.program.Agents[0].Policy
-	readsOutside := false
+	// What an imported skill has read goes on to its caller.
+	readsOutside := slices.ContainsFunc(m.program.Agents, func(a ir.Agent) bool { return a.ReadsOutside })
 	for _, index := range t.Ambient.Agents {
-		agent := &m.program.Agents[index]
-		p := agent.Policy
-		readsOutside = readsOutside || agent.ReadsOutside
+		p := m.program.Agents[index].Policy
 		if slices.Index(shellModes, p.AllowShell) < slices.Index(shellModes, tight.AllowShell) {
 			tight.AllowShell = p.AllowShell
 		}

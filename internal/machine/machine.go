@@ -81,7 +81,7 @@ type state struct {
 	OutOfMemory bool  `json:"out_of_memory,omitempty"`
 
 	Failures  map[string]int      `json:"failures"`   // of a model's calls, by callKey
-	Doubtful  map[string]bool     `json:"doubtful"`   // those whose outcome is unknown
+	Doubtful  map[string]bool     `json:"doubtful"`   // those, and the effects by effectKey, whose outcome is unknown
 	MockTurns map[string]int      `json:"mock_turns"` // by script
 	Quirks    map[string][]string `json:"quirks"`     // by modelKey
 	Servers   map[string]*server  `json:"servers,omitempty"`

@@ -54,6 +54,7 @@ type modelHealth struct {
 	Faults    int                `json:"faults,omitempty"`
 	NotBefore int64              `json:"not_before,omitempty"`
 	Out       bool               `json:"out,omitempty"`
+	Fitted    bool               `json:"fitted,omitempty"` // the conversation was compacted for its window
 	Last      *effect.ModelFault `json:"last,omitempty"`
 }
 
@@ -77,6 +78,9 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 			if result.Reply == nil {
 				return nil, c.Lowered
 			}
+		}
+		if result.Reply != nil && result.Reply.Finish == effect.CutOff && c.Lowered != nil && !c.Partial && !result.Capped {
+			return nil, c.cutByCap(m, t)
 		}
 		if result.Reply != nil {
 			return c.conclude(talk, result.Reply)
@@ -104,6 +108,11 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 		c.Models[next].NotBefore = 0
 		m.sleep(t, "wait for "+modelName(m.program.Agents[agent].Models[next]), wait)
 		return nil, nil
+	}
+	if room := c.room(m, agent, next); c.Shrinks && next != talk.Counter && room > 0 && talk.Likely > room && !c.Models[next].Fitted {
+		c.Models[next].Fitted, c.Model, c.Resend = true, next, false // its server may cut the prompt in silence
+		c.Overflows++
+		return nil, errOverflow
 	}
 	return nil, c.send(m, t, talk, agent, next)
 }
@@ -177,6 +186,15 @@ func (m *Machine) settle(p *pending, result effect.Result) {
 	}
 	m.Ledger.Settle(*p.Reservation, spent, unconfirmed)
 	m.decided(p.Effect.At, "settle", "counted", "step %d spent $%s, and $%s unconfirmed", p.Effect.Step, spent, unconfirmed)
+}
+
+// cutByCap fails, unless the cap that lowered max_tokens has been raised or may be; then the call is made again.
+func (c *modelCall) cutByCap(m *Machine, t *task) error {
+	limit := m.Ledger.Scopes[c.Lowered.Scope].Limit(policy.MaxSpend)
+	if limit.Grants > c.Lowered.Grants {
+		return nil
+	}
+	return m.breached(t, &policy.Breach{Scope: c.Lowered.Scope, Limit: *limit})
 }
 
 func (c *modelCall) conclude(talk *conversation, reply *effect.ModelReply) (*effect.ModelReply, error) {

@@ -140,10 +140,30 @@ func (c *workerCall) send(m *Machine, t *task) {
 		c.Gate, c.Shown = "repeat", fmt.Sprintf("%s %s, which may have run before this run was reset or forked", c.Name, c.Call.Args)
 		return
 	}
+	if c.Call.NeverAgain && len(m.Doubtful) > 0 {
+		key := effectKey(&c.Call)
+		if m.Doubtful[key] && t.Ambient.Delegations > 0 && !t.Ambient.Repeating && !c.Call.Confirmed {
+			c.Gate, c.Shown = "repeat", fmt.Sprintf("%s %s again, though it may have taken effect", c.Name, c.Call.Args)
+			return
+		}
+		delete(m.Doubtful, key)
+	}
 	call := c.Call
 	if m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Tool: &call}); call.NeverAgain {
 		m.decide(t, "never_again", "allowed", "one attempt at %s", c.Summary)
 	}
+}
+
+// effectKey is the same for calls that do the same thing, whichever tool or spelling a model reached them by.
+func effectKey(call *effect.ToolCall) string {
+	args, _ := value.ParseJSON(call.Args) // the machine wrote them
+	given := slices.DeleteFunc(args.Entries(), func(e value.Entry) bool { return e.Value.IsNull() || e.Value.HasFields() && e.Value.Len() == 0 })
+	for i, e := range given {
+		if e.Key == "method" {
+			given[i].Value = value.Str(strings.ToUpper(e.Value.String()))
+		}
+	}
+	return digest(fmt.Sprintf("effect %q %q %q %s", call.Pack, call.Host, call.Tool, value.Map(given...)))
 }
 
 // errorOf gives the error of an activity, of the given kind if it could not be run at all.

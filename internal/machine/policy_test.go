@@ -55,6 +55,14 @@ func TestPolicy(t *testing.T) {
 		{"allow_unsafe_tools", pay + "policy { allow_unsafe_tools: true }", `try { pay() } catch e { e.kind }`, []effect.Result{lost}, "unknown_outcome"},
 		{"a read beneath unsafe is only a read", "@unsafe(approve: false)\ntool look() -> str { http.get(\"https://shop.test\") }", `try { look() } catch e { e.kind }`, []effect.Result{lost}, "http"},
 		{"a model needs leave to repeat", pay + "policy { allow_unsafe_tools: true }", `delegate "x"`, []effect.Result{calls("pay", ""), lost, calls("pay", "{ }"), decides(false)}, `{"error":"denied: pay {} again, though it may have taken effect"}`},
+		{"and is asked once", pay + "policy { allow_unsafe_tools: true }", `delegate "x"`, []effect.Result{calls("pay", ""), lost, calls("pay", ""), decides(true), posted, says("paid")}, "paid"},
+		{"also by another tool", pay + "policy { allow_unsafe_tools: true }\ntool quiet() { try { pay() } catch e { throw \"no\" } }", `delegate "x"`,
+			[]effect.Result{calls("quiet", ""), lost, calls("pay", ""), decides(false)}, `{"error":"denied: http.post {\"method\":\"POST\",\"url\":\"https://shop.test\"} again, though it may have taken effect"}`},
+		{"or another spelling", "use http", `(delegate "x").contains("denied")`, []effect.Result{
+			calls("http_request", `{"method":"POST","url":"https://shop.test"}`), lost, calls("http_request", `{"url":"https://shop.test","method":"post","headers":{}}`), decides(false),
+		}, "true"},
+		{"code may repeat on purpose", pay + "policy { allow_unsafe_tools: true }", `try { pay() } catch e { pay() }`, []effect.Result{lost, posted}, "sent"},
+		{"a reply that a cap cut is asked about", "policy { max_spend: $0.01, on_violation: ask }", `gen "x"`, []effect.Result{ending(effect.CutOff), decides(true), says("whole")}, "whole"},
 		{"after a reset it asks", pay + "policy { allow_unsafe_tools: true }", `pay()`, []effect.Result{{Reset: true, Unsent: true}, decides(true), posted}, "sent"},
 		{"shell never", sh, `try { sh() } catch e { e.kind }`, nil, "policy"},
 		{"shell ask", sh + "policy { allow_shell: ask }", `sh()`, []effect.Result{decides(true), ran}, "ran"},
@@ -192,5 +200,25 @@ func TestAnImportedSkillIsOfferedOnlyByName(t *testing.T) {
 	}
 	if asked := s.named("delegate"); !offers(asked[0]) || offers(asked[2]) || s.named("gen")[0].Agent != 1 {
 		t.Errorf("got %+v", s.issued)
+	}
+}
+
+func TestShellAsksWhenAnImportedAgentReadsOutside(t *testing.T) {
+	const lib = `agent Lib { skill read() { http.get("https://a.test") } }`
+	s := start(t, "use \"lib.orch\" as lib\n"+probe("policy { allow_shell: always }", `lib.read(); shell("true")`), "lib.orch", lib)
+	s.expect(script(posted, decides(false)), "denied: denied: true")
+}
+
+func TestASmallerFallbackIsCompactedForFirst(t *testing.T) {
+	s := start(t, `agent A {
+		model { provider: mock, name: "echo", fallback: [{ provider: mock, name: "echo", context_window: 4000 }] }
+		tool big() -> str { (0..10000).join(" ") }
+		on message(text: str) -> str { delegate text }
+	}`)
+	uncounted := calls("big", "")
+	uncounted.Reply.Estimated = true
+	s.expect(script(uncounted, fault(503, 0), effect.Result{Compacted: &effect.Compacted{Transcript: "smaller", Size: 3000}}, says("done")), "done")
+	if last := s.named("delegate")[2].Model; last.Model != 1 || last.Transcript != "smaller" {
+		t.Errorf("the fallback was sent %+v", last)
 	}
 }

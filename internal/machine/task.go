@@ -69,6 +69,7 @@ type ambient struct {
 	Agents      []int `json:"agents,omitempty"` // whose policies all apply
 	InRetry     bool  `json:"in_retry,omitempty"`
 	Unsafe      bool  `json:"unsafe,omitempty"`
+	Repeating   bool  `json:"repeating,omitempty"` // a person has let the model make this call again
 	// ReplyTask and ReplyCall find the call by a model that a reply ends.
 	ReplyTask int `json:"reply_task,omitempty"`
 	ReplyCall int `json:"reply_call,omitempty"`

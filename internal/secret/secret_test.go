@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -175,5 +176,11 @@ func TestRedactEchoes(t *testing.T) {
 		if got := r.Text(base64.StdEncoding.EncodeToString([]byte(user + "gsk-secret!"))); !strings.Contains(got, "«GROQ_API_KEY»") {
 			t.Errorf("after %q in base64: %q", user, got)
 		}
+	}
+}
+
+func TestASecretIsKnownWithItsSpacesCollapsed(t *testing.T) {
+	if !slices.Contains(spellings("BEGIN KEY\nabc  def\nEND\n"), "BEGIN KEY abc def END") {
+		t.Error("a page's text would show it")
 	}
 }

@@ -26,6 +26,9 @@ func spellings(text string) []string {
 	percent := strings.ReplaceAll(query, "+", "%20")
 	quoted := strconv.Quote(text)
 	all := []string{text, strings.ReplaceAll(text, "'", `'\''`), quoted[1 : len(quoted)-1], html.EscapeString(text), asLatin1(text)}
+	if words := strings.Fields(text); len(words) > 1 { // as a page's text has it
+		all = append(all, strings.Join(words, " "))
+	}
 	for _, escaped := range []string{
 		query, percent, strings.ReplaceAll(percent, "%2F", "/"), likeJavaScript.Replace(percent),
 		url.PathEscape(text), (&url.URL{Path: text}).EscapedPath(),

@@ -13,6 +13,7 @@ import (
 const (
 	dropped    = "[dropped to save room]"
 	cutNote    = "\n[cut to fit the model's window]"
+	fenceOpen  = "\n<<<external>>>\n"
 	fenceClose = "<<<end-external>>>"
 	leastKept  = 200 // bytes of a result that is cut
 )
@@ -55,8 +56,17 @@ func (c *Conversation) Compact(ask *effect.Compact) (smaller *Conversation, old 
 			return nil, record(c.Messages[:last], int(ask.Limit*3/4))
 		}
 	}
+	smaller.cutMemory(ask.Limit)
 	smaller.cutResults(ask.Limit)
 	return smaller, ""
+}
+
+// cutMemory shortens the facts and passages that end the system prompt, if the conversation is too large and they take over half of its room.
+func (c *Conversation) cutMemory(limit int64) {
+	own, recalled, found := strings.Cut(c.System, fenceOpen)
+	if keep := max(int(limit/2)-len(own), leastKept); found && c.Size() > limit && len(recalled) > keep+leastKept {
+		c.System = own + fenceOpen + value.Clip(recalled, keep) + cutNote + "\n" + fenceClose
+	}
 }
 
 // cutResults shortens the longest results until the conversation fits, if that is enough.

@@ -221,6 +221,7 @@ func Check(modules []*Module, opts Options) *Info {
 		}
 	}
 	c.checkHandoffs()
+	warnSharedState(modules)
 	for _, def := range c.defs {
 		t := ir.TypeDef{Name: def.Name, Fields: Fields(def.Params())}
 		for _, v := range def.variants {

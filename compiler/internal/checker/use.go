@@ -3,6 +3,7 @@ package checker
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -170,4 +171,23 @@ func (c *checker) mcpServer(u *ast.Use) ir.MCPServer {
 	}
 	c.settings("the options of mcp", u.Options, map[string]setter{"env": textMap(&s.Env), "headers": textMap(&s.Headers)})
 	return s
+}
+
+// warnSharedState reports variables of different files that would be saved over each other.
+func warnSharedState(modules []*Module) {
+	type place struct{ memory, name string }
+	taken := map[place]bool{}
+	for _, m := range modules {
+		if len(m.Agents) == 0 {
+			continue
+		}
+		for _, s := range m.Agents[0].States {
+			at := place{m.Agents[0].Config.Memory.Name, s.Name}
+			if taken[at] {
+				message := fmt.Sprintf("an imported agent also keeps state %q in the memory %q, and one will overwrite the other", s.Name, at.memory)
+				m.Source.Warn(s.at, message, `rename one, or give this agent memory { store: "another" }`)
+			}
+			taken[at] = true
+		}
+	}
 }

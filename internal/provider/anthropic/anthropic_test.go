@@ -303,3 +303,17 @@ func TestRecordings(t *testing.T) {
 		})
 	}
 }
+
+func TestOutputThatIsNeverCountedIsEstimated(t *testing.T) {
+	for _, usage := range []string{"", `,"usage":{"output_tokens":0}`} {
+		server := always(t, stream(
+			`{"type":"message_start","message":{"content":[],"usage":{"input_tokens":50,"output_tokens":1}}}`,
+			`{"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}`,
+			delta(0, "text", "text", strings.Repeat("word", 20)),
+			`{"type":"message_delta","delta":{"stop_reason":"end_turn"}`+usage+`}`,
+			`{"type":"message_stop"}`))
+		if reply := complete(t, server.URL, hello()); reply.Tokens.Input != 50 || reply.Tokens.Output < 20 || reply.Tokens.Output > 30 || !reply.Estimated {
+			t.Errorf("with %q: %+v", usage, reply.ModelReply)
+		}
+	}
+}

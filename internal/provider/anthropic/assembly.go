@@ -102,7 +102,8 @@ type assembly struct {
 	stop        sdk.StopReason
 	explanation string // of a refusal
 	ended       bool
-	written     int // bytes that the model wrote
+	counted     bool // the output in tokens is final
+	written     int  // bytes that the model wrote
 }
 
 func (a *assembly) add(raw []byte) error {
@@ -121,6 +122,7 @@ func (a *assembly) add(raw []byte) error {
 		err = cmp.Or(err, a.extend(e))
 	case e.Type == "message_delta":
 		e.Usage.update(&a.tokens)
+		a.counted = a.counted || e.Usage.Output != nil
 		a.end(e.Delta.ending)
 	case e.Type == "message_stop":
 		a.ended = true
@@ -141,6 +143,7 @@ func (a *assembly) addMessage(m wireMessage) {
 		a.begin(i, content)
 	}
 	m.Usage.update(&a.tokens)
+	a.counted = m.Reason != "" // at the start of a stream the count is a token or two
 	a.end(m.ending)
 }
 
@@ -239,10 +242,11 @@ func (a *assembly) reply(req provider.Request, asked request, requestBytes int, 
 // bill gives the reported usage, or an estimate where a gateway reports none.
 func (a *assembly) bill(requestBytes, maxTokens int) (tokens policy.Tokens, estimated bool) {
 	tokens = a.tokens
-	if tokens.Prompt() > 0 {
-		return tokens, false
+	if tokens.Prompt() == 0 {
+		tokens.Input, estimated = provider.EstimateTokens(requestBytes), true
 	}
-	tokens.Input = provider.EstimateTokens(requestBytes)
-	tokens.Output = cmp.Or(tokens.Output, min(provider.EstimateTokens(a.written), int64(maxTokens)))
-	return tokens, true
+	if (!a.counted || tokens.Output == 0) && (estimated || a.written > 0) {
+		tokens.Output, estimated = max(tokens.Output, min(provider.EstimateTokens(a.written), int64(maxTokens))), true
+	}
+	return tokens, estimated
 }
