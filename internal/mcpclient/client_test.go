@@ -186,6 +186,14 @@ func TestPartsThatAreNotText(t *testing.T) {
 	}
 }
 
+func TestStructuredContentThatRepeatsAnImageIsNotUsed(t *testing.T) {
+	const image = `{"type":"image","mimeType":"image/png","data":"AAAAAA=="}`
+	got, err := readResult(json.RawMessage(`{"content":[` + image + `],"structuredContent":{"content":[` + image + `]}}`))
+	if want := `"[image image/png, 4 bytes, not shown]"`; err != nil || string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestCommandLine(t *testing.T) {
 	lookup := func(string) (string, error) { return `a "b; c`, nil }
 	line := value.FromParts([]value.Part{{Text: ` run  'x y' "" z\ 木 C:\dir $HOME;| --key=`}, {Env: "KEY"}, {Text: "\r\nend"}})

@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -27,8 +28,12 @@ func readResult(raw json.RawMessage) (json.RawMessage, error) {
 		return nil, fmt.Errorf("the MCP server's result cannot be read: %w", err)
 	}
 	texts := make([]string, len(result.Content))
+	repeatsBinary := false
 	for i, p := range result.Content {
 		texts[i] = p.text()
+		if binary := cmp.Or(p.Resource, &p); binary.Data+binary.Blob != "" {
+			repeatsBinary = repeatsBinary || bytes.Contains(result.StructuredContent, []byte(binary.Data+binary.Blob))
+		}
 	}
 	text, structured := strings.Join(texts, "\n"), string(result.StructuredContent)
 	switch {
@@ -36,7 +41,7 @@ func readResult(raw json.RawMessage) (json.RawMessage, error) {
 		return nil, errors.New("the MCP tool asks for more input, which orch cannot give")
 	case result.IsError:
 		return nil, errors.New(cmp.Or(text, structured, "the MCP tool failed and gave no reason"))
-	case structured != "" && structured != "null":
+	case structured != "" && structured != "null" && !repeatsBinary:
 		return result.StructuredContent, nil
 	}
 	return json.Marshal(text)

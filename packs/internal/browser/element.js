@@ -1,6 +1,7 @@
 // Makes the first visible match of a selector ready to be clicked or typed into.
 // Gives its centre, or the problem and whether waiting may mend it.
-(selector, typing) => {
+// text is null for a click.
+(selector, text) => {
   let matches;
   try {
     matches = [...document.querySelectorAll(selector)];
@@ -17,10 +18,23 @@
   const opener = element.closest("a[href], area[href]") ?? element.form;
   if (opener?.getAttribute("target")?.toLowerCase() === "_blank") opener.setAttribute("target", "_self");
 
-  if (typing) {
+  if (text !== null) {
     if (!element.matches(":read-write")) return { problem: "it takes no text" };
     element.focus();
     if (!document.activeElement?.contains(element)) return { problem: "it does not take the focus" };
+    // Keys would fill these part by part, in the order of the browser's language.
+    const example = { date: "2030-01-31", time: "13:45", month: "2030-01", week: "2030-W05", "datetime-local": "2030-01-31T13:45" }[element.type];
+    if (example) {
+      const before = element.value;
+      const set = (value) => Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value").set.call(element, value);
+      set(text.trim());
+      if (text.trim() && !element.value) {
+        set(before);
+        return { problem: `it takes a value such as ${example}`, final: true };
+      }
+      for (const name of ["input", "change"]) element.dispatchEvent(new Event(name, { bubbles: true }));
+      return { filled: true };
+    }
     if (element.select) element.select();
     else getSelection().selectAllChildren(element);
     return {};

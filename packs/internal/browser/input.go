@@ -27,12 +27,14 @@ type spot struct {
 	X, Y    float64
 	Problem string
 	Final   bool
+	Filled  bool // the script has put the text in
 }
 
 // find waits a little for an element, which the page's script may still be making.
-func (s *session) find(ctx context.Context, selector string, typing bool) (spot, error) {
+func (s *session) find(ctx context.Context, selector string, text *string) (spot, error) {
 	quoted, _ := json.Marshal(selector) // a string always encodes
-	expression := fmt.Sprintf("(%s)(%s, %t)", elementScript, quoted, typing)
+	quotedText, _ := json.Marshal(text)
+	expression := fmt.Sprintf("(%s)(%s, %s)", elementScript, quoted, quotedText)
 	for start := time.Now(); ; {
 		found, err := look[spot](ctx, s, expression)
 		if err != nil || found.Problem == "" {
@@ -57,7 +59,7 @@ type clicked struct {
 
 func (t tools) click(ctx context.Context, args clickArgs) (clicked, error) {
 	return clicked(args), t.use(ctx, "the click", func(ctx context.Context, s *session) error {
-		at, err := s.find(ctx, args.Selector, false)
+		at, err := s.find(ctx, args.Selector, nil)
 		if err != nil {
 			return err
 		}
@@ -76,8 +78,14 @@ type typed struct {
 
 func (t tools) typeText(ctx context.Context, args typeArgs) (typed, error) {
 	return typed{args.Selector}, t.use(ctx, "typing", func(ctx context.Context, s *session) error {
-		if _, err := s.find(ctx, args.Selector, true); err != nil {
+		field, err := s.find(ctx, args.Selector, &args.Text)
+		switch {
+		case err != nil:
 			return err
+		case field.Filled && strings.HasSuffix(args.Text, "\n"):
+			return s.perform(ctx, chromedp.KeyEvent(kb.Enter))
+		case field.Filled:
+			return s.settle(ctx)
 		}
 		return s.perform(ctx, s.keystrokes(strings.ReplaceAll(args.Text, "\r\n", "\n"))...)
 	})

@@ -133,7 +133,10 @@ type evaluated struct {
 func (t tools) eval(ctx context.Context, args evalArgs) (result evaluated, err error) {
 	err = t.use(ctx, "the script", func(ctx context.Context, s *session) error {
 		// The block lets a later script declare the same names.
-		reply, err := cdp.Call(ctx, s.tab, runtime.Evaluate, runtime.EvaluateParams{Expression: "{" + args.Script + "\n}", ReturnByValue: new(true), AwaitPromise: new(true)})
+		reply, err := cdp.Call(ctx, s.tab, runtime.Evaluate, runtime.EvaluateParams{Expression: "{" + args.Script + "\n}", AwaitPromise: new(true)})
+		if err == nil && reply.ExceptionDetails == nil && reply.Result.ObjectID != "" {
+			result.Result, err = s.jsonOf(ctx, reply.Result.ObjectID)
+		}
 		switch {
 		case err != nil:
 			return fmt.Errorf("the script ran, but its value could not be had: %w", err)
@@ -147,6 +150,28 @@ func (t tools) eval(ctx context.Context, args evalArgs) (result evaluated, err e
 		return s.settle(ctx)
 	})
 	return result, err
+}
+
+const stringify = `function () {
+  "use strict";
+  return JSON.stringify(this, (_, v) => typeof v === "bigint" ? v + "n" : typeof v === "number" && !isFinite(v) ? String(v) : v) ?? "null";
+}`
+
+// jsonOf has the page write an object, since the protocol's own copy of a date, a URL or a rectangle is empty.
+func (s *session) jsonOf(ctx context.Context, object runtime.RemoteObjectID) (json.RawMessage, error) {
+	defer s.answer(send(s.tab, runtime.ReleaseObject, runtime.ReleaseObjectParams{ObjectID: object}))
+	reply, err := cdp.Call(ctx, s.tab, runtime.CallFunctionOn, runtime.CallFunctionOnParams{FunctionDeclaration: stringify, ObjectID: object, ReturnByValue: new(true)})
+	if err != nil {
+		return nil, err
+	}
+	if reply.ExceptionDetails != nil {
+		return nil, errors.New(thrown(reply.ExceptionDetails))
+	}
+	var text string
+	if err := json.Unmarshal(reply.Result.Value, &text); err != nil || !json.Valid([]byte(text)) {
+		return nil, errors.New("the page's JSON.stringify gave no JSON")
+	}
+	return json.RawMessage(text), nil
 }
 
 func thrown(details *runtime.ExceptionDetails) string {
