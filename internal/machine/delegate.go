@@ -261,7 +261,7 @@ func (d *delegation) confirm(m *Machine, t *task) {
 	if err != nil {
 		e := m.asThrown(err)
 		m.decide(t, "tool", "refused", "%s", e)
-		m.record(t, effect.Record{Kind: "tool", Name: value.Clip(call.Name, 100), Args: value.Clip(call.Args, maxRecordText), Outcome: e.kind(), Text: value.Clip(e.Error(), maxRecordText)})
+		m.recordRefusal(t, call.Name, call.Args, e)
 		d.fail(m, e)
 	}
 }

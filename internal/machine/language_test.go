@@ -37,7 +37,7 @@ func TestLanguage(t *testing.T) {
 		{"labels on a function value", "fn sub(a: int, b: int = 1) -> int { a - b }", `let f: any = sub; try { f(c: 1) } catch e { "{f(b: 2, a: 9)} {f(9)} {e.kind}" }`, "7 8 argument"},
 		{"a secret stays sealed", "", `let s = ["k", env.KEY].join("="); try { s.length } catch e { "{s} {[s]} {e.kind}" }`, `k=«KEY» ["k=«KEY»"] secret`},
 		{"state holds no function", "state f: any = null", `f = () => 1`, "type: state f: a function or a future cannot be stored"},
-		{"spawn copies what its lambdas read", "", `var i = 0; var fs = []; while i < 2 { fs += [spawn ["a", "b"].map((x) => gen "{x}{i}")]; i += 1 }; fs.map((f) => await f)`, `[["a0","b0"],["a1","b1"]]`},
+		{"a lambda in a spawn shares its variables", "skill later(f: any) -> any { sleep(1s); f() }", `var stop = false; let f = spawn later(() => stop); stop = true; await f`, "true"},
 		{"an if is the start of an expression", "fn f(c: bool) -> int { if c { 10 } else { 20 } - 1 }", "if f(true) == 9 { [\" a \"] } else { [] }[0]\n.trim()", "a"},
 		{"return from a concurrent map", "skill early(slow: bool) { (1..=4).map((x) => { if slow || x == 1 { gen \"x\" }; if x == 2 { return x }; x }, concurrency: 3); 0 }", `[early(false), early(true)]`, "[2,2]"},
 		{"numbers keep their digits", "type Line { price: money, code: str, n: float }", "let l = gen as Line `{\"price\": 5.50, \"code\": 1.10, \"n\": 2.50}`; \"{l.price} {l.code} {l.n}\"", "$5.50 1.10 2.5"},
@@ -151,7 +151,8 @@ func TestValuesStayLiteralHoweverTheTextIsPutTogether(t *testing.T) {
 		`http.get("{"https://a.test/items/"}id-{v}")`:           "https://a.test/items/id-a%26b%3D1%20/c",
 		`http.get("{"https://"}{"a.test"}/{v}")`:                "https://a.test/a%26b%3D1%20/c",
 		`http.get("{"https://a.test/items/"}{".."}")`:           `".." segment`,
-		`http.get("{env.BASE}{"a&b=1"}")`:                       "write the / or ?",
+		`http.get("{env.BASE}{"a&b=1"}")`:                       "«BASE»a%26b%3D1",
+		`http.get(" {"https://a.test/x/"}{v} ".trim())`:         "https://a.test/x/a%26b%3D1%20/c",
 		`http.get(if v { "https://a.test/?q={v}" } else { v })`: "?q=a%26b",
 		`shell(match 1 { 1 => " echo {v} ".trim(), _ => "" })`:  "echo 'a&b=1 /c'",
 	} {

@@ -43,11 +43,16 @@ func (c *packCall) resume(m *Machine, t *task) error {
 		err = m.validate(callee, work.Call.Args)
 	}
 	if err != nil {
+		m.recordRefusal(t, c.Name, m.show(t.locals()[0]), m.asThrown(err))
 		return err
 	}
 	m.leaveFrame(t)
 	t.enter(work, 0)
 	return nil
+}
+
+func (m *Machine) recordRefusal(t *task, tool, args string, e *thrown) {
+	m.record(t, effect.Record{Kind: "tool", Name: value.Clip(tool, 100), Args: value.Clip(args, maxRecordText), Outcome: e.kind(), Text: value.Clip(e.Error(), maxRecordText)})
 }
 
 // workerCall passes a tool call through its gate to a worker.

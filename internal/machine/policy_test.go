@@ -222,3 +222,11 @@ func TestASmallerFallbackIsCompactedForFirst(t *testing.T) {
 		t.Errorf("the fallback was sent %+v", last)
 	}
 }
+
+func TestARefusedPackCallIsRecorded(t *testing.T) {
+	s := start(t, probe("use calculator", `delegate "x"`))
+	s.expect(script(calls("calculate", `{"expression": 5}`), says("done")), "done")
+	if !slices.ContainsFunc(s.records, func(r effect.Record) bool { return r.Name == "calculate" && r.Outcome == "argument" }) {
+		t.Errorf("got %+v", s.records)
+	}
+}

@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding/json"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,9 +14,10 @@ import (
 // FromReply reads a model's reply as a t. The value may stand in a code fence,
 // in prose, or after a think block.
 func FromReply(p *ir.Program, t ir.Type, reply string) (value.Value, error) {
-	text := withoutThinking(reply)
+	wantsText := t.Kind == ir.TypeStr || t.Kind == ir.TypeBytes
+	text := withoutThinking(reply, wantsText)
 	whole, notJSON := value.ParseWritten([]byte(text))
-	if t.Kind == ir.TypeStr || t.Kind == ir.TypeBytes {
+	if wantsText {
 		if notJSON == nil && (whole.Kind() == value.KindStr || (whole.IsNull() && t.Optional)) {
 			return whole, nil
 		}
@@ -24,11 +26,10 @@ func FromReply(p *ir.Program, t ir.Type, reply string) (value.Value, error) {
 	if notJSON == nil {
 		return Coerce(p, t, whole)
 	}
-	// In prose a short piece is more likely a citation, such as [1], than the answer.
 	pieces := embedded(text)
-	slices.SortStableFunc(pieces, func(a, b string) int { return substance(b) - substance(a) })
+	likely := slices.DeleteFunc(slices.Clone(pieces), incidental.MatchString)
 	var first error
-	for _, candidate := range slices.Concat(fenced(text), pieces, []string{text}) {
+	for _, candidate := range slices.Concat(fenced(text), likely, pieces, []string{text}) {
 		v, err := value.ParseWritten([]byte(candidate))
 		if err != nil {
 			if !isWord(t.Kind) {
@@ -48,19 +49,21 @@ func FromReply(p *ir.Program, t ir.Type, reply string) (value.Value, error) {
 	return value.Null, first
 }
 
-func substance(text string) int { return len(text) - strings.Count(text, " ") }
+// incidental matches the JSON that prose has by chance, a citation or a checkbox, which is tried last.
+var incidental = regexp.MustCompile(`^(\[ ?\]|\{ ?\}|\[\d{1,3}\])$`)
 
 // isWord reports whether a value of this kind may be written without JSON's quotes.
 func isWord(kind ir.TypeKind) bool {
 	return kind != ir.TypeAny && kind != ir.TypeJSON && kind != ir.TypeList && kind != ir.TypeMap && kind != ir.TypeRecord
 }
 
-func withoutThinking(reply string) string {
+// withoutThinking also drops words before a think block, unless they may be part of the answer.
+func withoutThinking(reply string, wantsText bool) string {
 	text := strings.TrimSpace(reply)
 	for _, tag := range []string{"think", "thinking", "reasoning"} {
 		before, after, closed := strings.Cut(text, "</"+tag+">")
 		lead, _, found := strings.Cut(before, "<"+tag+">")
-		opened := found && (lead == "" || closed && strings.TrimSpace(after) != "" && !strings.ContainsAny(lead, "{[\"`"))
+		opened := found && (lead == "" || !wantsText && closed && strings.TrimSpace(after) != "" && !strings.ContainsAny(lead, "{[\"`"))
 		switch {
 		case opened:
 			return strings.TrimSpace(after)

@@ -42,7 +42,8 @@ func TestFromReply(t *testing.T) {
 		{"mood", `{"cross": {"why": "late"}}`, "cross(late)"}, {"mood", `{"cross": ["late"]}`, "cross(late)"},
 		{"fee", `"$1,200"`, "$1200"}, {"fee", `12.50`, "$12.50"}, {"fee", `1,5`, "error: expected money"},
 		{"wait", `1.5`, "1500ms"}, {"n", "```\n7\n```", "7"}, {"n", `1e30`, "error: expected int"}, {"n", `NaN`, "error: expected int"},
-		{"xs", `By source [1], they are: [4, 5, 6]`, "[4,5,6]"}, {"xs", "- [ ] count\n[4]", "[4]"},
+		{"xs", `By source [1], they are: [4, 5, 6]`, "[4,5,6]"}, {"xs", "- [ ] count\n[4, 5]", "[4,5]"}, {"xs", "It is [4].", "[4]"},
+		{"note", `{"text": "hi"} Otherwise I would say {"text": "something longer"}`, note}, {"s", "Use <think> and </think> tags.", "Use <think> and </think> tags."},
 		{"note", "Sure!\n<think>maybe {\"text\": \"no, not this\"}</think> {\"text\": \"hi\"}", note},
 		{"s", `null`, "null"}, {"s", `{"a": 1}`, `{"a": 1}`}, {"xs", `["1", 2.0]`, "[1,2]"}, {"j", `just words`, "error: not valid JSON"},
 	} {

@@ -159,6 +159,9 @@ func Escaped(v Value, how Escape) (Value, error) {
 	return FromParts(parts), nil
 }
 
+// notInAHost is for after a sealed start, which may have reached the path or the query unseen.
+var notInAHost = strings.NewReplacer("&", "%26", "=", "%3D", "+", "%2B", "%", "%25")
+
 func (how Escape) apply(s string) (string, error) {
 	switch how {
 	case EscapeShell:
@@ -170,11 +173,10 @@ func (how Escape) apply(s string) (string, error) {
 		return strings.ReplaceAll(url.QueryEscape(s), "+", "%20"), nil
 	case EscapeHost:
 		if !strings.HasPrefix(s, "/") {
-			// After a sealed start the place is not known, so this must be harmless in a path or a query too.
-			if s == ".." || strings.ContainsAny(s, "/?#@&=+%\\ \t\r\n") {
+			if s == ".." || strings.ContainsAny(s, "/?#@\\ \t\r\n") {
 				return "", Errorf("http", "a value in the host of a URL may hold only a name and a port; for a path or a query, write the / or ? in the literal")
 			}
-			return s, nil
+			return notInAHost.Replace(s), nil
 		}
 		fallthrough
 	case EscapePath:

@@ -87,6 +87,9 @@ func (c *checker) toolName(e ast.Expr) {
 			c.ToolNames[e] = s.Proc.Func.ToolName()
 			if lib, ok := e.(*ast.Member).X.(*ast.Ident); ok {
 				c.ToolNames[e] = "skill_" + lib.Name + "_" + s.Name
+				if slices.ContainsFunc(c.agent.Procs, func(p *Proc) bool { return p.Func.ToolName() == c.ToolNames[e] }) {
+					c.hintf(e, "import the file under another name", "the model would see this and one of the agent's own under the same name, %s", c.ToolNames[e])
+				}
 			}
 		default:
 			c.require(e, c.expr(e).Type, typeOf(ir.TypeStr), "an item of tools that does not name one of this agent's tools")

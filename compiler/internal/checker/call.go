@@ -165,6 +165,9 @@ func (c *checker) callMethod(e *ast.Call, member *ast.Member) facts {
 				c.invoke(f)
 			}
 		}
+		if slices.Contains(pickingMethods, name) {
+			return x.part(anyType)
+		}
 		return dynamic
 	}
 	params := make([]*Param, len(m.Params))
@@ -177,8 +180,14 @@ func (c *checker) callMethod(e *ast.Call, member *ast.Member) facts {
 			c.invoke(f)
 		}
 	})
+	if slices.Contains(pickingMethods, name) {
+		return x.part(methodResult(x.Type, name, m))
+	}
 	return facts{Type: methodResult(x.Type, name, m)}
 }
+
+// pickingMethods give some of their receiver's own items.
+var pickingMethods = []string{"first", "head", "last", "tail", "values", "filter", "reverse", "reversed", "slice", "sort", "sort_by", "remove"}
 
 func methodResult(receiver ir.Type, name string, m ir.Method) ir.Type {
 	receiver.Optional = false

@@ -65,7 +65,7 @@ func (c *checker) expr(e ast.Expr) facts {
 func (c *checker) all(exprs []ast.Expr) facts {
 	f := of(typeNever)
 	for _, e := range exprs {
-		f = either(f, c.expr(e))
+		f = alongside(f, c.expr(e))
 	}
 	return f
 }
@@ -117,7 +117,7 @@ func (c *checker) mapLiteral(e *ast.Map) facts {
 		if f.Key != nil {
 			c.expr(f.Key)
 		}
-		item = either(item, c.expr(f.Value))
+		item = alongside(item, c.expr(f.Value))
 	}
 	return collection(ir.TypeMap, item)
 }

@@ -72,15 +72,15 @@ func (c *checker) bind(name *ast.Ident, f facts, annotated bool) *Symbol {
 }
 
 // capture carries a local into each frame between its own and the current one.
-func (c *checker) capture(s *Symbol, assigned bool) {
+func (c *checker) capture(s *Symbol, shared bool) {
 	for f := c.frame; f != s.frame; f = f.parent {
-		s.Captured = true
+		s.Captured, shared = true, shared || f.isLambda
 		i, ok := f.captured[s]
 		if !ok {
 			i = len(f.captures)
 			f.captured[s], f.captures = i, append(f.captures, Capture{Symbol: s})
 		}
-		f.captures[i].Shared = f.captures[i].Shared || assigned
+		f.captures[i].Shared = f.captures[i].Shared || shared
 	}
 }
 

@@ -50,7 +50,7 @@ func (c *checker) url(e ast.Node) {
 	t, mode := Template{Texts: s.Texts}, value.EscapeHost
 	for i, text := range s.Texts[:len(s.Holes)] {
 		switch {
-		case i == 0 && text == "": // it supplies the URL, or its start
+		case i == 0 && strings.TrimSpace(text) == "": // it supplies the URL, or its start
 			t.Escapes = append(t.Escapes, value.EscapeNone)
 			continue
 		case strings.ContainsAny(text, "?#"), mode == value.EscapeHost && strings.Contains(text, "&"):

@@ -26,7 +26,7 @@ type facts struct {
 	ir.Type
 	secret bool    // it holds an env value
 	mixed  bool    // its floats may be ints
-	effect *effect // of calling it, or a function that it holds
+	effect *effect // of calling it, or any function that it holds
 	param  *Param  // it is this parameter's value, or a part of that
 }
 
@@ -114,6 +114,17 @@ func either(a, b facts) facts {
 	f.mixed = a.mixed || b.mixed || isNumber(a.Type) && isNumber(b.Type) && a.Kind != b.Kind
 	if b.effect != nil && (a.effect == nil || b.effect.level > a.effect.level) {
 		f.effect = b.effect
+	}
+	return f
+}
+
+// alongside describes any one item of a collection that has a and b. Only an effect that all its functions have is sure.
+func alongside(a, b facts) facts {
+	f := either(a, b)
+	if a.effect != nil && b.effect != nil && a.effect.level != b.effect.level {
+		if f.effect = a.effect; b.effect.level < a.effect.level {
+			f.effect = b.effect
+		}
 	}
 	return f
 }

@@ -146,7 +146,7 @@ func (f *function) interpolate(e *ast.String) {
 	if !escaped {
 		t.Texts = e.Texts
 	}
-	parts := int32(0)
+	var parts, first int32 // first is the place of the first hole among the parts
 	for i, text := range t.Texts {
 		if text != "" {
 			f.emitValue(e, value.Str(text))
@@ -155,11 +155,13 @@ func (f *function) interpolate(e *ast.String) {
 		if i == len(e.Holes) {
 			break
 		}
-		f.expr(e.Holes[i])
+		if f.expr(e.Holes[i]); i == 0 {
+			first = parts
+		}
 		if escaped && t.Escapes[i] != value.EscapeNone {
 			before := int32(0)
 			if t.Escapes[0] == value.EscapeNone && t.Escapes[i] != value.EscapeQuery { // the leading value may reach further into the URL
-				before = parts
+				before = parts - first
 			}
 			f.emit(e.Holes[i], ir.OpEscape, int32(t.Escapes[i]), before)
 		}
