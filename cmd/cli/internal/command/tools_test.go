@@ -91,7 +91,7 @@ func TestCases(t *testing.T) {
 		{"- {model: [{text: hello}], expect: {reply: bye, max_spend: $0.0001}}", 1, "it spent $0.00075, against a max_spend of $0.0001"},
 		{"- {model: [{text: a}, {text: b}], expect: {reply: b}}", 1, "model turn 2 was never asked for"},
 		{"- {model: [{tool_calls: [{name: price}]}]}", 1, "no stub for http.get"},
-		{"- {expect: {rply: a}}", 2, "line 1: field rply not found"},
+		{"- {expect: {rply: a}}", 2, "line 1: field rply is not a key of expect"},
 		{"", 2, "no cases"},
 	} {
 		save(t, "shop.test.yaml", c.cases)
