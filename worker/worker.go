@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/orchard/orchard/internal/provider/mock"
 	"github.com/orchard/orchard/internal/registry"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/toolenv"
 	wiring "github.com/orchard/orchard/internal/worker"
 	"github.com/orchard/orchard/packs"
@@ -129,9 +129,7 @@ func (c *Client) Serve(ctx context.Context, options ServeOptions) error {
 			Registry: c.packs,
 			Workdir:  workdir,
 			Ceiling:  toolenv.Ceiling{NoShell: !options.AllowShell, NoMCP: !options.AllowMCP, NoLocalHTTP: !options.AllowLocalHTTP},
-			AllowEnv: func(name string) bool {
-				return slices.Contains(options.AllowEnv, name) || slices.Contains(options.AllowEnv, "*")
-			},
+			AllowEnv: secret.Allowing(options.AllowEnv),
 		},
 	})
 	if err != nil {

@@ -160,3 +160,9 @@ type Decision struct {
 	Verdict string `json:"verdict"` // such as allowed, lowered, waits, asked or refused
 	Detail  string `json:"detail,omitempty"`
 }
+
+// DeadlineName is the Name of the timer that a @timeout sets.
+const DeadlineName = "timeout"
+
+// IsDeadline tells the timer of a @timeout from a wait.
+func (e Effect) IsDeadline() bool { return e.Timer != nil && e.Name == DeadlineName }

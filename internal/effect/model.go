@@ -158,3 +158,9 @@ type Compacted struct {
 	Size       int64  `json:"size,omitempty"`
 	Old        string `json:"old,omitempty"`
 }
+
+// The markers around text from outside.
+const (
+	FenceOpen  = "<<<external>>>"
+	FenceClose = "<<<end-external>>>"
+)

@@ -46,7 +46,7 @@ func At(chain history.Chain, step int) (*Point, error) {
 					first = e.Step
 				}
 				if locking = locking || e.Begin != nil; e.Step < step || locking {
-					if e.Timer == nil || e.Name != "timeout" { // a call keeps the time that it had left
+					if !e.IsDeadline() { // a call keeps the time that it had left
 						waiting[e.Step] = true
 					}
 				} else if point == nil {

@@ -222,7 +222,7 @@ func (c *procedureCall) start(m *Machine, t *task, f *ir.Func) error {
 		if body, err = m.spawn(t); err != nil {
 			return err
 		}
-		timer := m.issue(t, effect.Effect{Name: "timeout", Summary: "timeout of " + f.Name, Timer: &effect.Timer{Until: m.after(f.TimeoutMS)}})
+		timer := m.issue(t, effect.Effect{Name: effect.DeadlineName, Summary: "timeout of " + f.Name, Timer: &effect.Timer{Until: m.after(f.TimeoutMS)}})
 		m.Effects-- // a deadline is no progress: it must not keep an endless loop alive
 		timer.Deadline = true
 		c.Child, c.Timer, body.Watcher, t.Parked = body.ID, timer.Effect.Step, t.ID, true

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/policy"
 )
 
 const (
@@ -115,4 +116,29 @@ func Paired(messages []Message) []Message {
 func EstimateTokens(bytes int) int64 {
 	const bytesPerToken = 4
 	return int64(bytes/bytesPerToken + 1)
+}
+
+// Usage is what is known of a call's cost once its reply has ended.
+type Usage struct {
+	Reported      policy.Tokens
+	OutputIsFinal bool // the reported output is not just the count at the start of a stream
+	RequestBytes  int
+	WrittenBytes  int
+	MaxTokens     int // 0 if none was asked for
+}
+
+// Bill gives the reported usage, with an estimate for each side that a server left out.
+func (u Usage) Bill() (tokens policy.Tokens, estimated bool) {
+	tokens = u.Reported
+	if tokens.Prompt() == 0 {
+		tokens.Input, estimated = EstimateTokens(u.RequestBytes), true
+	}
+	if (!u.OutputIsFinal || tokens.Output == 0) && (estimated || u.WrittenBytes > 0) {
+		written := EstimateTokens(u.WrittenBytes)
+		if u.MaxTokens > 0 {
+			written = min(written, int64(u.MaxTokens))
+		}
+		tokens.Output, estimated = max(tokens.Output, written), true
+	}
+	return tokens, estimated
 }

@@ -4,6 +4,7 @@ package secret
 
 import (
 	"os"
+	"slices"
 
 	"github.com/orchard/orchard/internal/ir"
 	"github.com/orchard/orchard/internal/value"
@@ -81,4 +82,9 @@ func (e *Env) Text(setting value.Value) (string, error) {
 		return "", err
 	}
 	return value.Text(plain)
+}
+
+// Allowing gives a Source's Allow for a list of names, in which "*" stands for all.
+func Allowing(names []string) func(name string) bool {
+	return func(name string) bool { return slices.Contains(names, name) || slices.Contains(names, "*") }
 }

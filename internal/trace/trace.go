@@ -123,7 +123,7 @@ func (b *builder) issued(issue contract.Issue) {
 			n.Kind, n.Args = "tool", value.Clip(string(e.Tool.Args), maxText)
 		case e.Approval != nil:
 			n.Kind, n.Name, n.Args = "approval", e.Approval.ID, value.Clip(e.Approval.Summary, maxText)
-		case e.Timer != nil && e.Name == "timeout":
+		case e.IsDeadline():
 			continue // its call's own step tells whether it ran out
 		case e.Timer != nil:
 			n.Kind, n.Name = "sleep", summary

@@ -13,8 +13,8 @@ import (
 const (
 	dropped    = "[dropped to save room]"
 	cutNote    = "\n[cut to fit the model's window]"
-	fenceOpen  = "\n<<<external>>>\n"
-	fenceClose = "<<<end-external>>>"
+	fenceOpen  = "\n" + effect.FenceOpen + "\n"
+	fenceClose = effect.FenceClose
 	leastKept  = 200 // bytes of a result that is cut
 )
 

@@ -124,13 +124,13 @@ const (
 	EscapeHost         // before the first literal "/" of a URL: a host and port, or a path from its "/"
 )
 
-// After gives the escape for a place in a URL that begins with start, which may itself reach the path or the query.
-func (how Escape) After(start Value) Escape {
-	for _, p := range start.Parts() {
+// After gives the escape for the place in a URL that follows a piece of it, which may reach the path or the query.
+func (how Escape) After(piece Value) Escape {
+	for _, p := range piece.Parts() {
 		switch {
 		case strings.ContainsAny(p.Text, "?#"):
 			return EscapeQuery
-		case strings.Contains(strings.Replace(p.Text, "://", "", 1), "/"):
+		case how == EscapeHost && strings.Contains(strings.Replace(p.Text, "://", "", 1), "/"):
 			how = EscapePath
 		}
 	}

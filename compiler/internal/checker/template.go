@@ -53,10 +53,10 @@ func (c *checker) url(e ast.Node) {
 		case i == 0 && strings.TrimSpace(text) == "": // it supplies the URL, or its start
 			t.Escapes = append(t.Escapes, value.EscapeNone)
 			continue
-		case strings.ContainsAny(text, "?#"), mode == value.EscapeHost && strings.Contains(text, "&"):
+		case mode == value.EscapeHost && strings.Contains(text, "&"):
 			mode = value.EscapeQuery
-		case mode == value.EscapeHost && strings.Contains(strings.Replace(text, "://", "", 1), "/"):
-			mode = value.EscapePath
+		default:
+			mode = mode.After(value.Str(text))
 		}
 		t.Escapes = append(t.Escapes, mode)
 	}

@@ -220,7 +220,9 @@ func (a *assembly) reply(req provider.Request, asked request, requestBytes int, 
 		}
 	}
 	answer.Text = text.String()
-	answer.Tokens, answer.Estimated = a.bill(requestBytes, asked.MaxTokens)
+	answer.Tokens, answer.Estimated = provider.Usage{
+		Reported: a.tokens, OutputIsFinal: a.counted, RequestBytes: requestBytes, WrittenBytes: a.written, MaxTokens: asked.MaxTokens,
+	}.Bill()
 	switch a.stop {
 	case sdk.StopReasonRefusal:
 		answer.Finish, answer.Text = effect.Refused, cmp.Or(a.explanation, answer.Text)
@@ -237,16 +239,4 @@ func (a *assembly) reply(req provider.Request, asked request, requestBytes int, 
 	}
 	req.Tidy(answer.Calls)
 	return provider.NewReply(answer, order.opaque(maker))
-}
-
-// bill gives the reported usage, or an estimate where a gateway reports none.
-func (a *assembly) bill(requestBytes, maxTokens int) (tokens policy.Tokens, estimated bool) {
-	tokens = a.tokens
-	if tokens.Prompt() == 0 {
-		tokens.Input, estimated = provider.EstimateTokens(requestBytes), true
-	}
-	if (!a.counted || tokens.Output == 0) && (estimated || a.written > 0) {
-		tokens.Output, estimated = max(tokens.Output, min(provider.EstimateTokens(a.written), int64(maxTokens))), true
-	}
-	return tokens, estimated
 }

@@ -139,7 +139,9 @@ func (a *assembly) check() error {
 
 func (a *assembly) reply(req provider.Request, wrapped bool, requestBytes int, maker string) provider.Reply {
 	answer := effect.ModelReply{Text: a.text.String()}
-	answer.Tokens, answer.Estimated = a.bill(requestBytes, req.MaxTokens)
+	answer.Tokens, answer.Estimated = provider.Usage{
+		Reported: a.tokens, OutputIsFinal: true, RequestBytes: requestBytes, WrittenBytes: a.written, MaxTokens: req.MaxTokens,
+	}.Bill()
 	// The calls of an incomplete reply are dropped: their arguments may be a mere beginning.
 	var calls partialCalls
 	switch {
@@ -170,19 +172,4 @@ func (a *assembly) reply(req provider.Request, wrapped bool, requestBytes int, m
 		return provider.NewReply(answer, provider.Opaque{})
 	}
 	return provider.NewReply(answer, provider.Opaque{Maker: maker, Data: string(data)})
-}
-
-// bill gives the reported usage, with an estimate for whichever side is missing.
-func (a *assembly) bill(requestBytes, maxTokens int) (tokens policy.Tokens, estimated bool) {
-	tokens = a.tokens
-	if tokens.Prompt() == 0 {
-		tokens.Input, estimated = provider.EstimateTokens(requestBytes), true
-	}
-	if tokens.Output == 0 && (estimated || a.written > 0) {
-		tokens.Output, estimated = provider.EstimateTokens(a.written), true
-		if maxTokens > 0 {
-			tokens.Output = min(tokens.Output, int64(maxTokens))
-		}
-	}
-	return tokens, estimated
 }

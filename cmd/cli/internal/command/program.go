@@ -29,6 +29,14 @@ type program struct {
 
 func (p *program) agent() string { return p.Agents[0].Name }
 
+// checkRunnable fails if a new run in this process is sure to.
+func (p *program) checkRunnable() error {
+	if err := p.checkSecrets(); err != nil {
+		return err
+	}
+	return p.checkPrices()
+}
+
 // checkSecrets fails if a run in this process is sure to lack a key or a dotenv file.
 func (p *program) checkSecrets() error {
 	return secret.Preflight(p.Program, secret.Source{Workdir: p.folder, Dotenv: true})

@@ -84,10 +84,7 @@ func (a *app) run(ctx context.Context, o runOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := p.checkSecrets(); err != nil {
-		return err
-	}
-	if err := p.checkPrices(); err != nil {
+	if err := p.checkRunnable(); err != nil {
 		return err
 	}
 

@@ -40,10 +40,7 @@ func (a *app) serveAgent(ctx context.Context, file string, drain time.Duration) 
 	if err != nil {
 		return err
 	}
-	if err := p.checkSecrets(); err != nil {
-		return err
-	}
-	if err := p.checkPrices(); err != nil {
+	if err := p.checkRunnable(); err != nil {
 		return err
 	}
 	l, err := a.connect(ctx, create, a.logFile().logger())

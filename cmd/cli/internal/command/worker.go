@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/activities"
+	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/telemetry"
 	"github.com/orchard/orchard/internal/toolenv"
 	"github.com/orchard/orchard/internal/worker"
@@ -129,7 +129,7 @@ func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) e
 			Workdir:    workdir,
 			WorkdirOf:  func(agent string) string { return folders[agent] },
 			Ceiling:    toolenv.Ceiling{NoShell: !o.allowShell, NoMCP: !o.allowMCP, NoLocalHTTP: !o.allowLocalHTTP},
-			AllowEnv:   func(name string) bool { return slices.Contains(o.allowEnv, name) || slices.Contains(o.allowEnv, "*") },
+			AllowEnv:   secret.Allowing(o.allowEnv),
 		},
 	})
 	if err != nil {
