@@ -16,18 +16,18 @@ import (
 	"go.temporal.io/sdk/worker"
 	"golang.org/x/time/rate"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/activities/internal/recall"
+	"github.com/orchard/orchard/activities/internal/transcript"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/lru"
-	"github.com/orchard/orchard/internal/recall"
-	"github.com/orchard/orchard/internal/registry"
-	"github.com/orchard/orchard/internal/resident"
+	"github.com/orchard/orchard/internal/node/telemetry"
 	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/telemetry"
-	"github.com/orchard/orchard/internal/toolenv"
-	"github.com/orchard/orchard/internal/transcript"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/tool/registry"
+	"github.com/orchard/orchard/internal/tool/resident"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 // Config is what a worker gives its activities. Store and Registry are required.

@@ -7,8 +7,8 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/triggers"
 )

@@ -3,7 +3,7 @@ package activities
 import (
 	"context"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 )
 
 func (j *job) compact(ctx context.Context) (effect.Result, error) {

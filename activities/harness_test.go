@@ -8,11 +8,11 @@ import (
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/testsuite"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/store/storetest"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/packs"
 	"github.com/orchard/orchard/packs/skill"
 )

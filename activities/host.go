@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/resident"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/tool/resident"
 	"github.com/orchard/orchard/packs/skill"
 )
 

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/egress"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/activities/internal/recall"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/recall"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/tool/egress"
 )
 
 // How far back semantic recall looks.

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/value"
 )
 
 func recallFor(goal string) effect.Effect {

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/mcpclient"
-	"github.com/orchard/orchard/internal/resident"
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/tool/mcpclient"
+	"github.com/orchard/orchard/internal/tool/resident"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 // mcpTool is a tool of an MCP server or, without a name, the listing of its tools.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/recall"
+	"github.com/orchard/orchard/activities/internal/recall"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/value"
 )
 
 // The most that memory adds to a prompt, in bytes. The store keeps it all.

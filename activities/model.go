@@ -7,10 +7,10 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/activities/internal/transcript"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/provider/providers"
-	"github.com/orchard/orchard/internal/transcript"
 )
 
 // A reply has been paid for, so saving its transcript gets a few quick tries, and never holds it up for long.

@@ -11,9 +11,9 @@ import (
 
 	"go.temporal.io/sdk/worker"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // withServer gives a worker whose model is served on loopback, with env.T_TOKEN as its key.

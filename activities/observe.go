@@ -3,10 +3,10 @@ package activities
 import (
 	"time"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/policy"
-	"github.com/orchard/orchard/internal/prices"
-	"github.com/orchard/orchard/internal/telemetry"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/node/telemetry"
+	"github.com/orchard/orchard/internal/provider/prices"
 )
 
 // observe records a request to a model, or an attempt at a tool.

@@ -8,7 +8,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 )
 
 // longestHold is how long a call may wait on the worker. One whose turn is further off goes back

@@ -9,12 +9,12 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/prices"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
+	"github.com/orchard/orchard/internal/provider/prices"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/value"
 )
 
 // program is stored IR, which all runs of it share and none changes.

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/policy"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 func (h *harness) pin(req effect.PinRequest) (pinned effect.Pinned) {

@@ -3,8 +3,8 @@ package activities
 import (
 	"strconv"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // useSecret gives the one result that is not redacted: the program asked for it.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 var recallAll = effect.Effect{Context: &effect.Context{}}

@@ -12,9 +12,9 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/toolenv"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/value"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 const (

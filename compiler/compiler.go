@@ -4,7 +4,7 @@ package compiler
 import (
 	"github.com/orchard/orchard/compiler/internal/checker"
 	"github.com/orchard/orchard/compiler/internal/lower"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
 )
 
 // Options adjusts Compile.

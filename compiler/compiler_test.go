@@ -15,9 +15,9 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/orchard/orchard/compiler"
-	"github.com/orchard/orchard/internal/conformance"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
+	"github.com/orchard/orchard/internal/testkit/conformance"
 )
 
 func compile(text string) (*ir.Program, []compiler.Diagnostic) {

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/orchard/orchard/compiler"
-	"github.com/orchard/orchard/internal/conformance"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/testkit/conformance"
 	"github.com/orchard/orchard/packs"
 )
 

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/width"
 
 	"github.com/orchard/orchard/compiler/internal/source"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // Severity says whether a diagnostic stops the program from compiling.

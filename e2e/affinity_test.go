@@ -13,7 +13,7 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/core/contract"
 )
 
 // fleet is two workers, each with a folder of its own, that serve the agent Doer.

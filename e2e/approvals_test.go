@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 // gatedNotes has a tool that needs approval, and leaves its word in notes.txt.

@@ -16,12 +16,12 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
-	"github.com/orchard/orchard/internal/audit"
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/history"
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/runs/audit"
+	"github.com/orchard/orchard/internal/runs/history"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 func auditedProject(t *testing.T) (*project, *modeltest.Server) {

@@ -27,11 +27,11 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/pgtest"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
+	"github.com/orchard/orchard/internal/testkit/pgtest"
 )
 
 const chaosAgent = `agent Chaos {

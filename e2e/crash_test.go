@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 func nestedProgram(server *modeltest.Server) string {

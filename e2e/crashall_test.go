@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 // everything marks the effects that reach no server of the test's with an emit on each side.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 // buildLibrary generates and builds the example as a module of its own, offline, and gives the binary.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 func TestDeployStartAndRollBack(t *testing.T) {

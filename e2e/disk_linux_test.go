@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/orchard/orchard/internal/embedded"
+	"github.com/orchard/orchard/internal/node/embedded"
 )
 
 func TestDiskFillingDuringARunInterruptsIt(t *testing.T) {

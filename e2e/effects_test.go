@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 // till is an API that takes the first request, but never answers it.

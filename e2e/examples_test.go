@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/orchard/orchard/compiler"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/packs"
 )
 

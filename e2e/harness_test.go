@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/embedded"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/node/embedded"
 )
 
 // patience bounds every wait. It only ends a test that hangs, and measures nothing.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/live"
+	"github.com/orchard/orchard/internal/runs/live"
 	"github.com/orchard/orchard/internal/store"
 )
 

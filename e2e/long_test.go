@@ -20,8 +20,8 @@ import (
 	"go.temporal.io/sdk/log"
 	_ "modernc.org/sqlite"
 
-	"github.com/orchard/orchard/internal/embedded"
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/node/embedded"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 // fullSize is set to run the tests that take minutes.

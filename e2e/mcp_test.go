@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 // mcpAgent trusts its servers.
@@ -25,7 +25,7 @@ func mcpAgent(model, members, body string) string {
 
 // counterServer is a shell script: an MCP server that counts, and notes its starts in started.txt.
 func counterServer(t *testing.T) string {
-	script, err := os.ReadFile("../internal/mcpclient/testdata/server.sh")
+	script, err := os.ReadFile("../internal/tool/mcpclient/testdata/server.sh")
 	must(t, err)
 	return string(script)
 }

@@ -21,9 +21,9 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
 
-	"github.com/orchard/orchard/internal/embedded"
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/node/embedded"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 // spanCollector keeps what it is sent by OTLP.

@@ -19,8 +19,8 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 var endpointsURL = regexp.MustCompile(`url"?[=:]"?(http://127\.0\.0\.1:\d+)`)

@@ -13,9 +13,9 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/pgtest"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
+	"github.com/orchard/orchard/internal/testkit/pgtest"
 )
 
 // tallyFleet is workers on a PostgreSQL store, which serve the agent Doer. Its model repeats all that the user has said.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 func eventStream(events ...string) modeltest.Reply {

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/orchard/orchard/compiler"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/machine"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/machine"
 )
 
 // fastest is the least of several timings, which is the one that the machine's other work disturbed least.

@@ -15,9 +15,9 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/history"
-	orchard "github.com/orchard/orchard/internal/worker"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/node"
+	"github.com/orchard/orchard/internal/runs/history"
 )
 
 // The baselines are what one would write by hand on Temporal's SDK, with its default options.
@@ -172,7 +172,7 @@ func BenchmarkSpeedDelegation(b *testing.B) {
 // end of each execution: fetch its history and payloads, and replay it.
 func BenchmarkSpeedTakeUp(b *testing.B) {
 	t := newTrack(b)
-	connection, err := orchard.Connect(b.Context(), orchard.Config{Home: t.home})
+	connection, err := node.Connect(b.Context(), node.Config{Home: t.home})
 	must(b, err)
 	defer connection.Close()
 	source := history.Source{Client: connection.Client, Storage: connection.Storage}

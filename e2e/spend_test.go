@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 const cent = policy.Dollar / 100

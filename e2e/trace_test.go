@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 type traced struct {

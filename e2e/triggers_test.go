@@ -12,8 +12,8 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"github.com/orchard/orchard/internal/embedded"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/node/embedded"
 )
 
 // logged gives the sorted words of log.txt.

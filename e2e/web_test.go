@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 func newOrchardSite(t *testing.T) string {

@@ -2,9 +2,9 @@
 package packs
 
 import (
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/packs/internal/browser"
 	"github.com/orchard/orchard/packs/internal/calculator"
 	"github.com/orchard/orchard/packs/internal/clock"

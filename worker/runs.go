@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/runs"
 )
 

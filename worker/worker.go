@@ -15,13 +15,13 @@ import (
 
 	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/compiler"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/provider/mock"
-	"github.com/orchard/orchard/internal/registry"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/secret"
-	"github.com/orchard/orchard/internal/toolenv"
-	wiring "github.com/orchard/orchard/internal/worker"
+	"github.com/orchard/orchard/internal/tool/registry"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs"
 	"github.com/orchard/orchard/packs/skill"
 )
@@ -42,7 +42,7 @@ type Config struct {
 
 // Client is a connection to Temporal and the store. It is safe for concurrent use.
 type Client struct {
-	connection *wiring.Connection
+	connection *node.Connection
 	runs       *runs.Service
 	packs      *registry.Registry
 	queue      string
@@ -56,7 +56,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		return nil, err
 	}
 	home, logger := cmp.Or(config.Home, os.Getenv("ORCH_HOME"), ".orchard"), cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	c, err := wiring.Connect(ctx, wiring.Config{
+	c, err := node.Connect(ctx, node.Config{
 		Home: home, StoreURL: cmp.Or(config.StoreURL, os.Getenv("ORCH_STORE")),
 		Address: config.Address, Namespace: config.Namespace, Profile: config.Profile, NoEmbedded: true, Logger: logger,
 	})
@@ -122,9 +122,9 @@ func (c *Client) Serve(ctx context.Context, options ServeOptions) error {
 	if info, err := os.Stat(workdir); err != nil || !info.IsDir() {
 		return fmt.Errorf("the Workdir %s is not a folder", workdir)
 	}
-	w, err := c.connection.StartWorker(wiring.Options{
+	w, err := c.connection.StartWorker(node.Options{
 		Queue: c.queue, Drain: cmp.Or(options.Drain, defaultDrain), MaxActivities: options.MaxActivities,
-		Hooks: wiring.LogHooks(c.logger),
+		Hooks: node.LogHooks(c.logger),
 		Activities: activities.Config{
 			Registry: c.packs,
 			Workdir:  workdir,

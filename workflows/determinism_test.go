@@ -22,8 +22,8 @@ const module = "github.com/orchard/orchard/"
 
 // deterministic has the packages that a replay runs. They may import only each other and what is listed below.
 var deterministic = []string{
-	"workflows", "internal/machine", "internal/value", "internal/ir", "internal/schema", "internal/policy",
-	"internal/effect", "internal/contract", "internal/attr",
+	"workflows", "internal/core/machine", "internal/core/value", "internal/core/ir", "internal/core/typejson", "internal/core/policy",
+	"internal/core/effect", "internal/core/contract",
 }
 
 // pure has the packages that may be used whole. The cache is keyed by content, so it cannot change a run.
@@ -128,7 +128,7 @@ func TestDeterminism(t *testing.T) {
 			t.Error(found)
 		}
 	}
-	for _, name := range []string{"compiler", "internal/machine"} {
+	for _, name := range []string{"compiler", "internal/core/machine"} {
 		for _, dependency := range packages[module+name].Deps {
 			if strings.Contains(dependency, "temporal") {
 				t.Errorf("%s depends on %s", name, dependency)

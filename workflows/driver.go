@@ -8,9 +8,9 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/machine"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/machine"
 )
 
 // How much is done before the driver yields to the deadlock detector, ends the workflow task, or

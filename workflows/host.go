@@ -9,7 +9,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 )
 
 const (

@@ -19,12 +19,12 @@ import (
 
 	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/compiler"
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/policy"
-	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/store/storetest"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
+	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/packs"
 	"github.com/orchard/orchard/workflows"
 )

@@ -11,11 +11,10 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/orchard/orchard/internal/attr"
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/policy"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // The memo and the details show the first few requests, in short; the status query has them all, whole.
@@ -26,9 +25,9 @@ const (
 )
 
 var (
-	agentKey   = temporal.NewSearchAttributeKeyKeyword(attr.Agent)
-	sessionKey = temporal.NewSearchAttributeKeyKeyword(attr.Session)
-	waitingKey = temporal.NewSearchAttributeKeyKeyword(attr.Waiting)
+	agentKey   = temporal.NewSearchAttributeKeyKeyword(contract.AgentAttribute)
+	sessionKey = temporal.NewSearchAttributeKeyKeyword(contract.SessionAttribute)
+	waitingKey = temporal.NewSearchAttributeKeyKeyword(contract.WaitingAttribute)
 )
 
 // index sets search attributes, unless the server lacks them and would fail the workflow task.

@@ -12,13 +12,13 @@ import (
 
 	"go.temporal.io/sdk/converter"
 
-	"github.com/orchard/orchard/internal/audit"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/history"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/machine"
-	"github.com/orchard/orchard/internal/payload"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/machine"
+	"github.com/orchard/orchard/internal/runs/audit"
+	"github.com/orchard/orchard/internal/runs/history"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/store/payload"
 )
 
 const saved = "../testdata/histories"
@@ -102,7 +102,7 @@ func TestSavedSnapshotsRestoreAndHoldEveryRoutine(t *testing.T) {
 			all.Write(again)
 		}
 	}
-	source, err := os.ReadFile("../internal/machine/snapshot.go")
+	source, err := os.ReadFile("../internal/core/machine/snapshot.go")
 	must(t, err)
 	routines := regexp.MustCompile(`\{("\w+"), reflect\.TypeFor`).FindAllStringSubmatch(string(source), -1)
 	if len(routines) == 0 {

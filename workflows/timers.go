@@ -7,7 +7,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 )
 
 // wait is a step that is due at a moment, in Unix milliseconds.

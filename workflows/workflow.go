@@ -16,12 +16,12 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/machine"
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/lru"
-	"github.com/orchard/orchard/internal/machine"
-	"github.com/orchard/orchard/internal/value"
 )
 
 const (

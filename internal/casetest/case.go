@@ -13,8 +13,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/provider/mock"
-	"github.com/orchard/orchard/internal/value"
 )
 
 // Case is one turn of an agent, with the world that it meets and what must come of it.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 func FuzzRecordedTextReadsBackTheSame(f *testing.F) {

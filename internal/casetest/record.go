@@ -9,14 +9,14 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/history"
-	"github.com/orchard/orchard/internal/machine"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/machine"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/typejson"
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/internal/schema"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/runs/history"
 )
 
 const whenLength = 200
@@ -141,7 +141,7 @@ func (r *recording) fill(c *Case, spend string) {
 			c.Approvals = append(c.Approvals, result.Answer != nil && result.Answer.Approve)
 		case result.Session != nil:
 			for _, variable := range result.Session.State {
-				wire, _ := value.OrderedJSON(schema.Wire(variable.Value)) // it was stored, so it is within the limit
+				wire, _ := value.OrderedJSON(typejson.Wire(variable.Value)) // it was stored, so it is within the limit
 				plain, _ := value.ParseJSON(wire)
 				c.State[variable.Name] = nodeOf(plain)
 			}

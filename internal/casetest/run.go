@@ -10,14 +10,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/machine"
-	"github.com/orchard/orchard/internal/policy"
-	"github.com/orchard/orchard/internal/prices"
-	"github.com/orchard/orchard/internal/registry"
-	"github.com/orchard/orchard/internal/schema"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/machine"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/typejson"
+	"github.com/orchard/orchard/internal/core/value"
+	"github.com/orchard/orchard/internal/provider/prices"
+	"github.com/orchard/orchard/internal/tool/registry"
 )
 
 const (
@@ -89,7 +89,7 @@ func (w *world) stubProcedures() error {
 		if stubs[0].Error == "" {
 			given, err := valueOf(stubs[0].Result)
 			if err == nil {
-				v, err = schema.Coerce(w.program, f.Result, given)
+				v, err = typejson.Coerce(w.program, f.Result, given)
 			}
 			if end = ir.OpReturn; err != nil {
 				return fmt.Errorf("the stub of %s: %w", f.Name, err)

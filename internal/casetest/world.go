@@ -10,14 +10,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/typejson"
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/registry"
-	"github.com/orchard/orchard/internal/schema"
-	"github.com/orchard/orchard/internal/toolenv"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/tool/registry"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 // harmless are the packs whose tools really run when they have no stub.
@@ -185,7 +185,7 @@ func (w *world) session() (*effect.Session, error) {
 		declared := w.program.States[at]
 		v, err := valueOf(w.State[name])
 		if err == nil {
-			v, err = schema.Coerce(w.program, declared.Type, v)
+			v, err = typejson.Coerce(w.program, declared.Type, v)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("state %s: %w", name, err)

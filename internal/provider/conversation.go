@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
 )
 
 const (

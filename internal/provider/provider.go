@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 )
 
 // Provider is one model at one provider. It is safe for concurrent use.

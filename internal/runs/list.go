@@ -10,7 +10,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
 
-	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/core/contract"
 )
 
 // List gives the open runs and then the ended ones, each newest first. A limit of 0 means all.

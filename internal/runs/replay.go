@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/history"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/runs/history"
 )
 
 // History reads the histories of the runs.

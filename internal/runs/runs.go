@@ -15,7 +15,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
-	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/core/contract"
 )
 
 // Service reaches the runs of one namespace.

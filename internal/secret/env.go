@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // Source says what a worker lets programs read.

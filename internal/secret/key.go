@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/value"
 )
 
 func providerKeys() (names []string) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // minLength is the fewest characters that are redacted; shorter values occur by chance.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 func folder(t *testing.T, files map[string]string) Source {

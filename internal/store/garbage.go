@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/core/contract"
 )
 
 // Garbage is what no run, deployment or memory needs.

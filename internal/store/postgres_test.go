@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/pgtest"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/store/storetest"
+	"github.com/orchard/orchard/internal/testkit/pgtest"
 )
 
 func must(t *testing.T, err error) {

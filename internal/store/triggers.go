@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/policy"
 )
 
 // ReservationLife is how long a reservation is taken to be in flight without being renewed.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // settleTime is how long a file's size and time must stay the same for its write to count as finished.

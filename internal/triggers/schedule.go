@@ -18,7 +18,7 @@ import (
 	"go.temporal.io/sdk/converter"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/runs"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/store"
 )
 

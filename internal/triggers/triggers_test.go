@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 func TestAWriteFinishesOnceItStopsChanging(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 // Skill is a tool that a program or its model may call. [Func] makes one from a

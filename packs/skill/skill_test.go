@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs/skill"
 )
 

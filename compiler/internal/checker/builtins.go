@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
 )
 
 func required(name string, kind ir.TypeKind) *Param {

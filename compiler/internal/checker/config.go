@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 var providers = []string{"openai", "anthropic", "ollama", "groq", "together", "openrouter", "mock"}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/orchard/orchard/compiler/internal/ast"
 	"github.com/orchard/orchard/compiler/internal/token"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // LiteralValue returns the value of a literal, or says why it has none.

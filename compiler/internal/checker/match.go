@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
 )
 
 func (c *checker) match(e *ast.Match) facts {

@@ -9,8 +9,8 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 var annotationNames = []string{"description", "expose", "timeout", "unsafe"}

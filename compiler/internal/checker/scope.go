@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
 )
 
 // body is the state of checking one procedure, or one constant.

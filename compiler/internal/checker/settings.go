@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // setter checks one `key: value` and stores it.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/orchard/orchard/compiler/internal/ast"
 	"github.com/orchard/orchard/compiler/internal/token"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // eachOutcome visits the expressions that e's value may come from, as they stand or trimmed.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/orchard/orchard/compiler/internal/ast"
 	"github.com/orchard/orchard/compiler/internal/token"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
 )
 
 // Types that are inferred but cannot be written.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // uses applies the `use` lines of agent a. At file level a is nil, and they apply to every agent.

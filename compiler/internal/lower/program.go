@@ -7,8 +7,8 @@ import (
 
 	"github.com/orchard/orchard/compiler/internal/checker"
 	"github.com/orchard/orchard/compiler/internal/source"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 type lowering struct {

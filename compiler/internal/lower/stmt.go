@@ -4,8 +4,8 @@ import (
 	"github.com/orchard/orchard/compiler/internal/ast"
 	"github.com/orchard/orchard/compiler/internal/checker"
 	"github.com/orchard/orchard/compiler/internal/token"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 type loop struct {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/orchard/orchard/compiler/internal/source"
-	"github.com/orchard/orchard/internal/conformance"
+	"github.com/orchard/orchard/internal/testkit/conformance"
 )
 
 func FuzzParse(f *testing.F) {

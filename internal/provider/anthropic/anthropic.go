@@ -17,9 +17,9 @@ import (
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
@@ -168,7 +168,7 @@ func readWhole(content io.Reader, got *assembly) error {
 	case body[0] == '{' && !json.Valid(body):
 		return io.ErrUnexpectedEOF
 	}
-	fields, _ := schema.Parse(body)
+	fields, _ := dialect.Parse(body)
 	if fields.Text("stop_reason") == "" {
 		rejection := &transport.Rejection{Body: body}
 		if fields.Get("error") != nil {

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 const (
@@ -40,7 +40,7 @@ func whole(body string) modeltest.Reply { return modeltest.Reply{Status: http.St
 func stream(events ...string) modeltest.Reply {
 	var body strings.Builder
 	for _, e := range events {
-		fields, _ := schema.Parse([]byte(e))
+		fields, _ := dialect.Parse([]byte(e))
 		fmt.Fprintf(&body, "event: %s\ndata: %s\n\n", fields.Text("type"), e)
 	}
 	return whole(body.String())

@@ -10,10 +10,10 @@ import (
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
@@ -78,7 +78,7 @@ func (u usage) update(tokens *policy.Tokens) {
 // partialBlock is a content block as it began, and what has been added to it.
 type partialBlock struct {
 	index     int
-	fields    schema.Object
+	fields    dialect.Object
 	kind      string
 	added     strings.Builder
 	signature strings.Builder
@@ -87,8 +87,8 @@ type partialBlock struct {
 // thought gives a thinking block whole, with fields that are empty or unknown to us.
 func (b *partialBlock) thought() json.RawMessage {
 	if b.kind == thinkingBlock {
-		b.fields.Set("thinking", schema.Quote(b.fields.Text("thinking")+b.added.String()))
-		b.fields.Set("signature", schema.Quote(cmp.Or(b.signature.String(), b.fields.Text("signature"))))
+		b.fields.Set("thinking", dialect.Quote(b.fields.Text("thinking")+b.added.String()))
+		b.fields.Set("signature", dialect.Quote(cmp.Or(b.signature.String(), b.fields.Text("signature"))))
 	}
 	return b.fields.JSON()
 }
@@ -152,7 +152,7 @@ func (a *assembly) end(e ending) {
 }
 
 func (a *assembly) begin(index int, raw json.RawMessage) {
-	fields, _ := schema.Parse(raw)
+	fields, _ := dialect.Parse(raw)
 	b := &partialBlock{index: index, fields: fields, kind: fields.Text("type")}
 	a.blocks, a.written = append(a.blocks, b), a.written+len(raw)
 	if b.kind == textBlock {
@@ -235,7 +235,7 @@ func (a *assembly) reply(req provider.Request, asked request, requestBytes int, 
 		return provider.NewReply(answer, provider.Opaque{})
 	}
 	if asked.wrapped {
-		answer.Text = schema.Unwrap(answer.Text)
+		answer.Text = dialect.Unwrap(answer.Text)
 	}
 	req.Tidy(answer.Calls)
 	return provider.NewReply(answer, order.opaque(maker))

@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
@@ -55,7 +55,7 @@ func (r request) refine(fault *effect.ModelFault, err error, tried []string) {
 	if !errors.As(err, &rejection) {
 		return
 	}
-	body, _ := schema.Parse(rejection.Body)
+	body, _ := dialect.Parse(rejection.Body)
 	if status := statusOfKind[body.Object("error").Text("type")]; fault.Status == 0 && status != 0 {
 		fault.Status, fault.Retryable = status, fault.Retryable && provider.RetryableStatus(status)
 	}

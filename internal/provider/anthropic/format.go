@@ -4,17 +4,17 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 )
 
 // fit gives a schema as structured output takes it. It reports false for what
 // that cannot express: maps, untyped parts, and a type inside itself.
-func fit(raw json.RawMessage) (schema.Format, bool) {
-	format := schema.Fit(raw)
+func fit(raw json.RawMessage) (dialect.Format, bool) {
+	format := dialect.Fit(raw)
 	if !format.Strict {
 		return format, false
 	}
-	root, _ := schema.Parse(format.Schema)
+	root, _ := dialect.Parse(format.Schema)
 	links := references{}
 	defs := root.Object("$defs")
 	for i, def := range defs {
@@ -32,7 +32,7 @@ type references map[string][]string
 
 // loosen moves the bounds that Anthropic refuses into descriptions, and notes the references of owner.
 func (r references) loosen(raw json.RawMessage, owner string) json.RawMessage {
-	s, _ := schema.Parse(raw)
+	s, _ := dialect.Parse(raw)
 	if target := s.Text("$ref"); target != "" {
 		r[owner] = append(r[owner], target)
 	}
@@ -50,7 +50,7 @@ func (r references) loosen(raw json.RawMessage, owner string) json.RawMessage {
 		for i, choice := range choices {
 			choices[i] = r.loosen(choice, owner)
 		}
-		s.Set("anyOf", schema.Array(choices))
+		s.Set("anyOf", dialect.Array(choices))
 	}
 	return s.JSON()
 }
@@ -71,21 +71,21 @@ func (r references) loopFrom(name string, open map[string]bool) bool {
 }
 
 // describe moves keywords to where the model still reads them.
-func describe(s *schema.Object, keywords ...string) {
+func describe(s *dialect.Object, keywords ...string) {
 	for _, keyword := range keywords {
 		if value := s.Get(keyword); value != nil {
 			s.Delete(keyword)
-			s.Set("description", schema.Quote(strings.TrimSpace(s.Text("description")+" "+keyword+": "+string(value))))
+			s.Set("description", dialect.Quote(strings.TrimSpace(s.Text("description")+" "+keyword+": "+string(value))))
 		}
 	}
 }
 
 // inputSchema makes a tool's schema a plain object at its root, as Anthropic requires.
 func inputSchema(raw json.RawMessage) json.RawMessage {
-	s, _ := schema.Parse(raw)
+	s, _ := dialect.Parse(raw)
 	s.Delete("$schema") // only one draft is accepted, and MCP servers name others
 	describe(&s, "anyOf", "oneOf", "allOf")
-	s.Set("type", schema.Quote("object"))
+	s.Set("type", dialect.Quote("object"))
 	if s.Get("properties") == nil {
 		s.Set("properties", json.RawMessage("{}"))
 	}

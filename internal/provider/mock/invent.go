@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 )
 
 // Types that refer to each other can describe a huge value. Past fullSteps the
@@ -20,7 +20,7 @@ const (
 var null = json.RawMessage("null")
 
 type inventor struct {
-	defs  schema.Object
+	defs  dialect.Object
 	open  map[string]bool // the references being expanded
 	steps int
 }
@@ -29,7 +29,7 @@ func invent(root json.RawMessage) (json.RawMessage, error) {
 	if !json.Valid(root) {
 		return nil, errors.New("the schema is not JSON")
 	}
-	top, _ := schema.Parse(root)
+	top, _ := dialect.Parse(root)
 	in := inventor{defs: top.Object("$defs"), open: map[string]bool{"#": true}}
 	value := in.value(root)
 	switch {
@@ -46,7 +46,7 @@ func (in *inventor) value(raw json.RawMessage) json.RawMessage {
 	if in.steps++; in.steps > maxSteps {
 		return nil
 	}
-	s, _ := schema.Parse(raw)
+	s, _ := dialect.Parse(raw)
 	if ref := s.Text("$ref"); ref != "" {
 		return in.follow(ref)
 	}
@@ -105,11 +105,11 @@ func (in *inventor) choose(choices []json.RawMessage) json.RawMessage {
 }
 
 func isNullSchema(raw json.RawMessage) bool {
-	s, _ := schema.Parse(raw)
+	s, _ := dialect.Parse(raw)
 	return s.Text("type") == "null"
 }
 
-func (in *inventor) ofType(name string, s schema.Object) json.RawMessage {
+func (in *inventor) ofType(name string, s dialect.Object) json.RawMessage {
 	switch name {
 	case "integer", "number":
 		return json.RawMessage("0")
@@ -120,10 +120,10 @@ func (in *inventor) ofType(name string, s schema.Object) json.RawMessage {
 	case "object":
 		return in.object(s)
 	}
-	return schema.Quote("text")
+	return dialect.Quote("text")
 }
 
-func (in *inventor) array(s schema.Object) json.RawMessage {
+func (in *inventor) array(s dialect.Object) json.RawMessage {
 	var items []json.RawMessage
 	for _, position := range append(s.List("prefixItems"), s.List("items")...) {
 		item := in.value(position)
@@ -137,11 +137,11 @@ func (in *inventor) array(s schema.Object) json.RawMessage {
 			items = append(items, item)
 		}
 	}
-	return schema.Array(items)
+	return dialect.Array(items)
 }
 
-func (in *inventor) object(s schema.Object) json.RawMessage {
-	var out schema.Object
+func (in *inventor) object(s dialect.Object) json.RawMessage {
+	var out dialect.Object
 	required := s.Strings("required")
 	for _, property := range s.Object("properties") {
 		needed := slices.Contains(required, property.Key)
@@ -149,7 +149,7 @@ func (in *inventor) object(s schema.Object) json.RawMessage {
 			continue
 		}
 		if value := in.value(property.Value); value != nil {
-			out = append(out, schema.Member{Key: property.Key, Value: value})
+			out = append(out, dialect.Member{Key: property.Key, Value: value})
 		} else if needed {
 			return nil
 		}

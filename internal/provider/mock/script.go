@@ -11,10 +11,10 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/lru"
-	"github.com/orchard/orchard/internal/policy"
 )
 
 const cacheBytes = 2 * maxExpandedBytes

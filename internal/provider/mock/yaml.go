@@ -7,7 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 )
 
 // Aliases let a short script stand for a huge or endless one, so reading is bounded.
@@ -115,7 +115,7 @@ func (r *reader) appendJSON(out []byte, node *yaml.Node, depth int) ([]byte, err
 			if i > 0 {
 				out = append(out, ',')
 			}
-			out = append(append(out, schema.Quote(p.key.Value)...), ':')
+			out = append(append(out, dialect.Quote(p.key.Value)...), ':')
 			if out, err = r.appendJSON(out, p.value, depth+1); err != nil {
 				return nil, err
 			}
@@ -143,7 +143,7 @@ func scalarJSON(node *yaml.Node) ([]byte, error) {
 		}
 		return nil, errorAt(node, "%s has no form in JSON", node.Value)
 	}
-	return schema.Quote(node.Value), nil
+	return dialect.Quote(node.Value), nil
 }
 
 // JSON converts a YAML value as a script's arguments are converted.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
@@ -152,7 +152,7 @@ func (a *assembly) reply(req provider.Request, wrapped bool, requestBytes int, m
 	default:
 		calls = a.calls.real()
 		if wrapped {
-			answer.Text = schema.Unwrap(answer.Text)
+			answer.Text = dialect.Unwrap(answer.Text)
 		}
 	}
 	for _, call := range calls {

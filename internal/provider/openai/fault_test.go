@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 func expectFault(t *testing.T, got *effect.ModelFault, want effect.ModelFault) {

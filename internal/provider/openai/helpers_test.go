@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 const (

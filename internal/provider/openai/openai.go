@@ -16,7 +16,7 @@ import (
 
 	sdk "github.com/sashabaranov/go-openai"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/provider/prompttools"
 	"github.com/orchard/orchard/internal/provider/transport"

@@ -4,19 +4,19 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 )
 
 // detail is one block of OpenRouter's reasoning_details. A block of text
 // streams in fragments, and its signature holds only for the whole.
 type detail struct {
-	fields schema.Object
+	fields dialect.Object
 	text   strings.Builder
 }
 
 type details []*detail
 
-func textKey(fields schema.Object) string {
+func textKey(fields dialect.Object) string {
 	switch fields.Text("type") {
 	case "reasoning.text":
 		return "text"
@@ -27,7 +27,7 @@ func textKey(fields schema.Object) string {
 }
 
 func (d *details) add(raw json.RawMessage) {
-	fields, isObject := schema.Parse(raw)
+	fields, isObject := dialect.Parse(raw)
 	if !isObject {
 		return
 	}
@@ -45,7 +45,7 @@ func (d *details) add(raw json.RawMessage) {
 	}
 }
 
-func (b *detail) continuedBy(next schema.Object) bool {
+func (b *detail) continuedBy(next dialect.Object) bool {
 	return textKey(next) != "" && textKey(next) == textKey(b.fields) &&
 		string(next.Get("index")) == string(b.fields.Get("index")) && b.fields.Text("signature") == ""
 }
@@ -54,7 +54,7 @@ func (d details) blocks() []json.RawMessage {
 	var out []json.RawMessage
 	for _, block := range d {
 		if block.text.Len() > 0 {
-			block.fields.Set(textKey(block.fields), schema.Quote(block.text.String()))
+			block.fields.Set(textKey(block.fields), dialect.Quote(block.text.String()))
 		}
 		out = append(out, block.fields.JSON())
 	}

@@ -10,10 +10,10 @@ import (
 
 	sdk "github.com/sashabaranov/go-openai"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 func TestFramings(t *testing.T) {

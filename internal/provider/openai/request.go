@@ -9,9 +9,9 @@ import (
 
 	sdk "github.com/sashabaranov/go-openai"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 )
 
 var reasoningModel = regexp.MustCompile(`^(o[1-9]|gpt-([5-9]|[12][0-9]))($|[.-])`)
@@ -91,14 +91,14 @@ func (m *model) newChat(req provider.Request) chat {
 }
 
 // systemAndFormat puts the reply's schema, if any, in one of the two.
-func systemAndFormat(req provider.Request) (string, *schema.Format) {
+func systemAndFormat(req provider.Request) (string, *dialect.Format) {
 	switch {
 	case len(req.Schema) == 0:
 		return req.System, nil
 	case slices.Contains(req.Quirks, schemaInPrompt):
 		return strings.TrimSpace(req.System + "\n\nAnswer with JSON only, fitting this JSON Schema:\n" + string(req.Schema)), nil
 	}
-	return req.System, new(schema.Fit(req.Schema))
+	return req.System, new(dialect.Fit(req.Schema))
 }
 
 func (m *model) atOpenAI() bool { return m.endpoint.URL.Hostname() == "api.openai.com" }
@@ -112,9 +112,9 @@ func (m *model) takesCompletionTokens() bool {
 
 // parameters spells out what OpenAI requires even of a tool without any.
 func parameters(raw json.RawMessage) json.RawMessage {
-	s, _ := schema.Parse(raw)
+	s, _ := dialect.Parse(raw)
 	if s.Get("type") == nil {
-		s.Set("type", schema.Quote("object"))
+		s.Set("type", dialect.Quote("object"))
 	}
 	if s.Get("properties") == nil {
 		s.Set("properties", json.RawMessage("{}"))

@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 )
 
 // The types of output item that go back as input.
@@ -61,7 +61,7 @@ func (l layout) items(m effect.Message) []json.RawMessage {
 	var out []json.RawMessage
 	text, calls := m.Text, m.Calls
 	for _, s := range l.fitted(m) {
-		var fields schema.Object
+		var fields dialect.Object
 		switch s.Type {
 		case reasoningItem:
 			out = append(out, s.Reasoning)
@@ -74,23 +74,23 @@ func (l layout) items(m effect.Message) []json.RawMessage {
 			calls = calls[1:]
 		}
 		if s.ID != "" {
-			fields.Set("id", schema.Quote(s.ID))
+			fields.Set("id", dialect.Quote(s.ID))
 		}
 		out = append(out, fields.JSON())
 	}
 	return out
 }
 
-func (s slot) message(text string) schema.Object {
+func (s slot) message(text string) dialect.Object {
 	fields := item("type", messageItem, "role", "assistant", "content", text)
 	if s.ID != "" { // with an ID, it must have the shape of output
 		part := item("type", "output_text", "text", text)
 		part.Set("annotations", json.RawMessage("[]"))
-		fields.Set("content", schema.Array([]json.RawMessage{part.JSON()}))
-		fields.Set("status", schema.Quote("completed"))
+		fields.Set("content", dialect.Array([]json.RawMessage{part.JSON()}))
+		fields.Set("status", dialect.Quote("completed"))
 	}
 	if s.Phase != "" {
-		fields.Set("phase", schema.Quote(s.Phase))
+		fields.Set("phase", dialect.Quote(s.Phase))
 	}
 	return fields
 }

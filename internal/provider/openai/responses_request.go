@@ -8,9 +8,9 @@ import (
 
 	sdk "github.com/sashabaranov/go-openai"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 )
 
 const leastOutputTokens = 16 // the Responses API refuses a lower limit
@@ -73,7 +73,7 @@ func (m *model) newResponsesRequest(req provider.Request) responsesRequest {
 			Type: sdk.ToolTypeFunction, Name: provider.SafeName(tool.Name), Description: tool.Description, Parameters: parameters(tool.Schema),
 		})
 	}
-	var format *schema.Format
+	var format *dialect.Format
 	if r.Instructions, format = systemAndFormat(req); format != nil {
 		r.wrapped = format.Wrapped
 		r.Text = &sdk.ResponseTextConfig{Format: &sdk.ResponseTextFormat{
@@ -98,10 +98,10 @@ func (m *model) newResponsesRequest(req provider.Request) responsesRequest {
 }
 
 // item makes an input item from alternating keys and strings.
-func item(pairs ...string) schema.Object {
-	var fields schema.Object
+func item(pairs ...string) dialect.Object {
+	var fields dialect.Object
 	for pair := range slices.Chunk(pairs, 2) {
-		fields.Set(pair[0], schema.Quote(pair[1]))
+		fields.Set(pair[0], dialect.Quote(pair[1]))
 	}
 	return fields
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/modeltest"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 func TestAModelWithoutToolCallingUsesTools(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 )
 
 const instructions = `To use a tool, reply with only this JSON: {"name": "the tool", "args": {its arguments}}
@@ -46,10 +46,10 @@ func Complete(ctx context.Context, req provider.Request,
 func describe(tools []effect.ToolDef) string {
 	lines := []string{instructions}
 	for _, tool := range tools {
-		var spec schema.Object
-		args, _ := schema.Parse(tool.Schema)
-		spec.Set("name", schema.Quote(tool.Name))
-		spec.Set("description", schema.Quote(tool.Description))
+		var spec dialect.Object
+		args, _ := dialect.Parse(tool.Schema)
+		spec.Set("name", dialect.Quote(tool.Name))
+		spec.Set("description", dialect.Quote(tool.Description))
 		spec.Set("args_schema", args.JSON())
 		lines = append(lines, string(spec.JSON()))
 	}
@@ -86,13 +86,13 @@ func flatten(messages []provider.Message) []provider.Message {
 func writeCalls(calls []effect.Call) string {
 	var items []json.RawMessage
 	for _, call := range calls {
-		var item schema.Object
-		item.Set("name", schema.Quote(call.Name))
+		var item dialect.Object
+		item.Set("name", dialect.Quote(call.Name))
 		item.Set("args", json.RawMessage(provider.SafeArgs(call.Args)))
 		items = append(items, item.JSON())
 	}
 	if len(items) == 1 {
 		return string(items[0])
 	}
-	return string(schema.Array(items))
+	return string(dialect.Array(items))
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/provider/dialect"
 )
 
 const (
@@ -66,7 +66,7 @@ func readAll(text string, offered func(string) bool) []effect.Call {
 			return nil
 		}
 		items := []json.RawMessage{value}
-		if object, _ := schema.Parse(value); len(object) == 1 && object.Get("tool_calls") != nil {
+		if object, _ := dialect.Parse(value); len(object) == 1 && object.Get("tool_calls") != nil {
 			items = object.List("tool_calls")
 		} else if value[0] == '[' {
 			items = nil
@@ -87,7 +87,7 @@ func readAll(text string, offered func(string) bool) []effect.Call {
 // readCall takes an object with a call's keys and no others. Without arguments,
 // it must name a tool on offer, or any record with a name would be a call.
 func readCall(raw json.RawMessage, offered func(string) bool) (effect.Call, bool) {
-	object, _ := schema.Parse(raw)
+	object, _ := dialect.Parse(raw)
 	if function := object.Object("function"); len(function) > 0 {
 		if object.Delete("function", "id", "type"); len(object) > 0 {
 			return effect.Call{}, false

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/modeltest"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
 const testKey = "key-of-the-test"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
 )
 

@@ -13,9 +13,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/provider/schema"
+	"github.com/orchard/orchard/internal/provider/dialect"
 )
 
 const (
@@ -64,7 +64,7 @@ func explanation(raw json.RawMessage, depth int) string {
 	if json.Unmarshal(raw, &items) == nil && len(items) > 0 {
 		return explanation(items[0], depth+1)
 	}
-	object, _ := schema.Parse(raw)
+	object, _ := dialect.Parse(raw)
 	for _, key := range []string{"error", "message", "detail", "errors"} {
 		if text = explanation(object.Get(key), depth+1); text != "" {
 			// OpenRouter keeps the upstream provider's error apart.
@@ -120,8 +120,8 @@ func (r *Rejection) willPass(status int, wait time.Duration) bool {
 }
 
 func (r *Rejection) statusInBody() int {
-	body, _ := schema.Parse(r.Body)
-	for _, object := range []schema.Object{body.Object("error"), body} {
+	body, _ := dialect.Parse(r.Body)
+	for _, object := range []dialect.Object{body.Object("error"), body} {
 		for _, key := range []string{"code", "status_code", "status"} {
 			if status, err := strconv.Atoi(strings.Trim(string(object.Get(key)), `"`)); err == nil && status >= 400 && status <= 599 {
 				return status

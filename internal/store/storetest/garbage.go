@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/store"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/store"
 )
 

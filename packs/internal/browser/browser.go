@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/egress"
-	"github.com/orchard/orchard/internal/registry"
-	"github.com/orchard/orchard/internal/resident"
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/tool/egress"
+	"github.com/orchard/orchard/internal/tool/registry"
+	"github.com/orchard/orchard/internal/tool/resident"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs/skill"
 )
 

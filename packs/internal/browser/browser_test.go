@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchard/orchard/internal/resident"
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/tool/resident"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 const shop = `<!doctype html><body><script>

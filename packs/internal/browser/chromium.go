@@ -13,7 +13,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/orchard/orchard/internal/process"
+	"github.com/orchard/orchard/internal/tool/process"
 )
 
 const maxLogTail = 1000

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/net/websocket"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 )
 
 // reach tries each kind of request on a host, and gives when they have all ended.

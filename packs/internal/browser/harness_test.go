@@ -18,12 +18,12 @@ import (
 	"testing"
 	"time"
 
-	installed "github.com/orchard/orchard/internal/chromium"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/egress"
-	"github.com/orchard/orchard/internal/registry"
-	"github.com/orchard/orchard/internal/resident"
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/core/effect"
+	installed "github.com/orchard/orchard/internal/tool/chromium"
+	"github.com/orchard/orchard/internal/tool/egress"
+	"github.com/orchard/orchard/internal/tool/registry"
+	"github.com/orchard/orchard/internal/tool/resident"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 // visit is a run whose every host name leads to one local server, and which can dial nothing else.

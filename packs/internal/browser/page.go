@@ -16,8 +16,8 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs/internal/files"
 )
 

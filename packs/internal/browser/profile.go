@@ -11,7 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/orchard/orchard/internal/process"
+	"github.com/orchard/orchard/internal/tool/process"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/orchard/orchard/internal/egress"
+	"github.com/orchard/orchard/internal/tool/egress"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
 
-	installed "github.com/orchard/orchard/internal/chromium"
-	"github.com/orchard/orchard/internal/egress"
+	installed "github.com/orchard/orchard/internal/tool/chromium"
+	"github.com/orchard/orchard/internal/tool/egress"
 )
 
 const (

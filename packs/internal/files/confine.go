@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 const (

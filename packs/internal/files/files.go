@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/registry"
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/tool/registry"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs/skill"
 )
 

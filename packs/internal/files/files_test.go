@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 func must(t *testing.T, err error) {

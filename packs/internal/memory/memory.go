@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/text/cases"
 
-	"github.com/orchard/orchard/internal/toolenv"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/core/value"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs/skill"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/egress"
+	"github.com/orchard/orchard/internal/tool/egress"
 	"github.com/orchard/orchard/packs/skill"
 )
 

@@ -8,8 +8,8 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 func TestBodiesAndHeaders(t *testing.T) {

@@ -3,8 +3,8 @@ package shell
 import (
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/secret"
-	"github.com/orchard/orchard/internal/value"
 )
 
 // capture keeps the start of a stream. It redacts first, so that the cut leaves no part of a secret.

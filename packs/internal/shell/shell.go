@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/process"
-	"github.com/orchard/orchard/internal/registry"
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/tool/process"
+	"github.com/orchard/orchard/internal/tool/registry"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs/skill"
 )
 

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/secret"
-	"github.com/orchard/orchard/internal/toolenv"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 func setUp(t *testing.T) context.Context {

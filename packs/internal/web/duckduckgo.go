@@ -12,7 +12,7 @@ import (
 	"codeberg.org/readeck/go-readability/v2/render"
 	"golang.org/x/net/html"
 
-	"github.com/orchard/orchard/internal/readable"
+	"github.com/orchard/orchard/internal/tool/readable"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/orchard/orchard/internal/readable"
+	"github.com/orchard/orchard/internal/tool/readable"
 )
 
 type searxngAnswer struct {

@@ -9,8 +9,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/orchard/orchard/internal/egress"
-	"github.com/orchard/orchard/internal/readable"
+	"github.com/orchard/orchard/internal/tool/egress"
+	"github.com/orchard/orchard/internal/tool/readable"
 	"github.com/orchard/orchard/packs/skill"
 )
 

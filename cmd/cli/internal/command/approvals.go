@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/term"
-	"github.com/orchard/orchard/internal/worker"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
@@ -43,7 +43,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 
 func (a *app) allApprovals(ctx context.Context) error {
 	l, err := a.connect(ctx, existing, nil)
-	if errors.Is(err, worker.ErrNoData) {
+	if errors.Is(err, node.ErrNoData) {
 		return a.printApprovals()
 	}
 	if err != nil {

@@ -14,12 +14,12 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/converter"
 
-	"github.com/orchard/orchard/internal/audit"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/history"
-	"github.com/orchard/orchard/internal/payload"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/runs/audit"
+	"github.com/orchard/orchard/internal/runs/history"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/store/payload"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/term"
 )

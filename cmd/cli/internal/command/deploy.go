@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/value"
+	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/triggers"
-	"github.com/orchard/orchard/internal/value"
-	"github.com/orchard/orchard/internal/worker"
 )
 
 func (a *app) deployCommand() *cobra.Command {
@@ -160,7 +160,7 @@ func (a *app) checkForDeploy(paths []string) ([]*program, error) {
 func (a *app) withAgent(ctx context.Context, agent string, act func(context.Context, *link, store.Deployment) error) error {
 	none := usagef("unknown agent %q: no agent is deployed; see 'orch deploy --help'", agent)
 	l, err := a.connect(ctx, existing, nil)
-	if errors.Is(err, worker.ErrNoData) {
+	if errors.Is(err, node.ErrNoData) {
 		return none
 	}
 	if err != nil {
@@ -245,7 +245,7 @@ func (a *app) agentsCommand() *cobra.Command {
 
 func (a *app) agentVersions(ctx context.Context) (versions []agentVersion, err error) {
 	l, err := a.connect(ctx, existing, nil)
-	if errors.Is(err, worker.ErrNoData) {
+	if errors.Is(err, node.ErrNoData) {
 		return nil, nil
 	}
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/activities"
-	"github.com/orchard/orchard/internal/worker"
+	"github.com/orchard/orchard/internal/node"
 )
 
 func (a *app) devCommand() *cobra.Command {
@@ -62,7 +62,7 @@ func (a *app) dev(ctx context.Context, dir, listen string) error {
 	if err := d.deploy(ctx); err != nil {
 		return err
 	}
-	w, err := l.StartWorker(worker.Options{
+	w, err := l.StartWorker(node.Options{
 		Queue:      a.sharedQueue(),
 		Drain:      devDrain,
 		Hooks:      a.sayHooks(),
@@ -99,7 +99,7 @@ func (d *deployer) folderOf(agent string) string {
 	return d.folders[agent]
 }
 
-func (d *deployer) redeployOnSave(ctx context.Context, w *worker.Worker) error {
+func (d *deployer) redeployOnSave(ctx context.Context, w *node.Worker) error {
 	// The first scan, like any that finds a new folder, read files before it watched them.
 	settled := time.After(settleTime)
 	for {

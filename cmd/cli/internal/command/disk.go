@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/orchard/orchard/internal/home"
+	"github.com/orchard/orchard/internal/node/home"
 )
 
 const diskInterval = time.Second

@@ -19,15 +19,15 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 
-	"github.com/orchard/orchard/internal/attr"
-	"github.com/orchard/orchard/internal/chromium"
-	"github.com/orchard/orchard/internal/home"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/mcpclient"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/node"
+	"github.com/orchard/orchard/internal/node/home"
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/worker"
+	"github.com/orchard/orchard/internal/tool/chromium"
+	"github.com/orchard/orchard/internal/tool/mcpclient"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -171,10 +171,10 @@ func (d *doctor) checkStore(ctx context.Context, homeWorks bool) (ok bool) {
 func (d *doctor) checkTemporal(ctx context.Context) {
 	l, err := d.connect(ctx, existing, nil)
 	switch {
-	case errors.Is(err, worker.ErrNoData) && builtWithoutServer():
+	case errors.Is(err, node.ErrNoData) && builtWithoutServer():
 		d.note("temporal", fault, "this build has no embedded server: set TEMPORAL_ADDRESS")
 		return
-	case errors.Is(err, worker.ErrNoData):
+	case errors.Is(err, node.ErrNoData):
 		d.note("temporal", healthy, "the embedded server, which the first run will start")
 		return
 	case err != nil:
@@ -215,7 +215,7 @@ func (d *doctor) temporalCommand(l *link, operation string) string {
 // checkAttributes asks as a worker does, by a query, since hosted servers refuse the operator API.
 func (d *doctor) checkAttributes(ctx context.Context, l *link) {
 	var missing, fix []string
-	for _, name := range attr.Keywords() {
+	for _, name := range contract.SearchAttributes() {
 		_, err := l.Client.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Namespace: l.Namespace, Query: name + " = 'probe'", PageSize: 1})
 		if _, refused := errors.AsType[*serviceerror.InvalidArgument](err); refused {
 			missing = append(missing, name)
@@ -226,7 +226,7 @@ func (d *doctor) checkAttributes(ctx context.Context, l *link) {
 		}
 	}
 	if missing == nil {
-		d.note("search attributes", healthy, strings.Join(attr.Keywords(), ", "))
+		d.note("search attributes", healthy, strings.Join(contract.SearchAttributes(), ", "))
 		return
 	}
 	d.note("search attributes", warning, "the server lacks "+strings.Join(missing, ", ")+". Runs work, but cannot be searched for. To add them:", fix...)

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/orchard/orchard/activities"
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/live"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/internal/worker"
+	"github.com/orchard/orchard/internal/runs/live"
 )
 
 // follower sees one run to its end. It is the run's worker if it began the run, or finds it interrupted.
@@ -22,7 +22,7 @@ type follower struct {
 
 	joined   *runs.Run // nil if this process began the run
 	claim    *runs.Claim
-	worker   *worker.Worker
+	worker   *node.Worker
 	display  display
 	told     string // the last notice, which is not repeated
 	requests requests
@@ -84,7 +84,7 @@ func (f *follower) takeOver(ctx context.Context) (err error) {
 func (f *follower) serve(p *program) (err error) {
 	board := &live.Board{}
 	f.display.board.Store(board)
-	f.worker, err = f.StartWorker(worker.Options{
+	f.worker, err = f.StartWorker(node.Options{
 		Board: board,
 		Queue: f.claim.Queue,
 		Alone: true,

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/fork"
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/runs/fork"
 	"github.com/orchard/orchard/internal/store"
 )
 

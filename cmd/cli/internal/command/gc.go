@@ -12,8 +12,8 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 
+	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/worker"
 )
 
 // gcGrace covers what is written before its run can be seen, and hosts whose clocks differ.
@@ -56,7 +56,7 @@ func (a *app) gcCommand() *cobra.Command {
 
 func (a *app) collectGarbage(ctx context.Context, dryRun bool) (*store.Garbage, error) {
 	l, err := a.connect(ctx, existing, nil)
-	if errors.Is(err, worker.ErrNoData) {
+	if errors.Is(err, node.ErrNoData) {
 		return a.nothingToAsk()
 	}
 	if err != nil {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/policy"
-	"github.com/orchard/orchard/internal/prices"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/provider/prices"
 	"github.com/orchard/orchard/internal/secret"
 )
 

@@ -11,8 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/schema"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/typejson"
 )
 
 const (
@@ -155,7 +155,7 @@ func arguments(p *ir.Program, f *ir.Func, words []string) (json.RawMessage, erro
 		case !utf8.ValidString(text):
 			err = errors.New("it is not valid UTF-8")
 		default:
-			given[name], err = schema.ParseArgument(p, f.Params[index].Type, text)
+			given[name], err = typejson.ParseArgument(p, f.Params[index].Type, text)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("argument %q: %w", name, err)
@@ -163,7 +163,7 @@ func arguments(p *ir.Program, f *ir.Func, words []string) (json.RawMessage, erro
 	}
 	input, err := json.Marshal(given)
 	if err == nil {
-		_, err = schema.Arguments(p, f, input)
+		_, err = typejson.Arguments(p, f, input)
 	}
 	return input, err
 }

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/policy"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/term"
-	"github.com/orchard/orchard/internal/worker"
 )
 
 // withRun connects for a command about a run that should exist.
@@ -26,7 +26,7 @@ func (a *app) withRun(ctx context.Context, id string, act func(context.Context, 
 	case err == nil:
 		defer l.Close()
 		err = act(ctx, l, id)
-	case errors.Is(err, worker.ErrNoData):
+	case errors.Is(err, node.ErrNoData):
 		err = runs.NotFound(id)
 	}
 	if errors.Is(err, runs.ErrNotFound) {
@@ -64,7 +64,7 @@ func (a *app) listRuns(ctx context.Context, limit int) error {
 		all, err = l.runs.List(ctx, limit)
 	}
 	switch {
-	case err != nil && !errors.Is(err, worker.ErrNoData):
+	case err != nil && !errors.Is(err, node.ErrNoData):
 		return err
 	case a.json:
 		return a.printJSON(all)

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/value"
 )
 
 const keeper = `agent Keeper {

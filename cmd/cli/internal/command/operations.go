@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/time/rate"
 
+	"github.com/orchard/orchard/internal/node/telemetry"
 	"github.com/orchard/orchard/internal/provider"
-	"github.com/orchard/orchard/internal/telemetry"
 )
 
 // operationFlags are what an operator tunes on a fleet worker.

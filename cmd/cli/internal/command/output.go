@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/runs"
 )
 

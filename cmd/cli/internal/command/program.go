@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/compiler"
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/prices"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider/mock"
+	"github.com/orchard/orchard/internal/provider/prices"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/store"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchard/orchard/internal/effect"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/runs"
 )
 

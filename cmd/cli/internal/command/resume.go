@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/worker"
+	"github.com/orchard/orchard/internal/node"
 )
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -32,7 +32,7 @@ var errNothingToResume = errors.New("there is no interrupted run to resume")
 
 func (a *app) resumeLatest(ctx context.Context) error {
 	l, err := a.connect(ctx, existing, a.logFile().logger())
-	if errors.Is(err, worker.ErrNoData) {
+	if errors.Is(err, node.ErrNoData) {
 		return errNothingToResume
 	}
 	if err != nil {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/embedded"
-	"github.com/orchard/orchard/internal/live"
-	"github.com/orchard/orchard/internal/registry"
+	"github.com/orchard/orchard/internal/node/embedded"
+	"github.com/orchard/orchard/internal/runs/live"
 	"github.com/orchard/orchard/internal/term"
+	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/packs"
 	"github.com/orchard/orchard/packs/skill"
 )

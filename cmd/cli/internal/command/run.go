@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/runs"
 )
 

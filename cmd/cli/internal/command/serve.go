@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/activities"
-	"github.com/orchard/orchard/internal/contract"
-	"github.com/orchard/orchard/internal/effect"
-	"github.com/orchard/orchard/internal/ir"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/triggers"
-	"github.com/orchard/orchard/internal/worker"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -53,7 +53,7 @@ func (a *app) serveAgent(ctx context.Context, file string, drain time.Duration) 
 		return err
 	}
 	var started atomic.Bool
-	w, err := l.StartWorker(worker.Options{
+	w, err := l.StartWorker(node.Options{
 		Queue: a.sharedQueue(),
 		Drain: drain,
 		Hooks: a.sayHooks(),

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
+	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/internal/worker"
 )
 
 // settings are the flags of every command. Each wins over its variable.
@@ -44,7 +44,7 @@ func (s *settings) sharedQueue() string {
 
 // link is a connection, with the runs that it reaches.
 type link struct {
-	*worker.Connection
+	*node.Connection
 	runs *runs.Service
 }
 
@@ -57,7 +57,7 @@ const (
 )
 
 func (s *settings) connect(ctx context.Context, how access, logger *slog.Logger) (*link, error) {
-	c, err := worker.Connect(ctx, worker.Config{
+	c, err := node.Connect(ctx, node.Config{
 		Home:      s.home(),
 		StoreURL:  cmp.Or(s.storeFlag, os.Getenv("ORCH_STORE")),
 		Address:   s.address,

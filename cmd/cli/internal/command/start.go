@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/contract"
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/store"
 )

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/internal/trace"
-	"github.com/orchard/orchard/internal/value"
+	"github.com/orchard/orchard/internal/runs/trace"
 )
 
 func (a *app) traceCommand() *cobra.Command {

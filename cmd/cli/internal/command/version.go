@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/ir"
-	"github.com/orchard/orchard/internal/machine"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/machine"
 )
 
 func (a *app) versionCommand() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/activities"
+	"github.com/orchard/orchard/internal/node"
+	"github.com/orchard/orchard/internal/node/telemetry"
 	"github.com/orchard/orchard/internal/secret"
-	"github.com/orchard/orchard/internal/telemetry"
-	"github.com/orchard/orchard/internal/toolenv"
-	"github.com/orchard/orchard/internal/worker"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 type workerOptions struct {
@@ -116,12 +116,12 @@ func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) e
 		}
 	}
 
-	w, err := l.StartWorker(worker.Options{
+	w, err := l.StartWorker(node.Options{
 		Queue:            a.sharedQueue(),
 		Drain:            o.drain,
 		MaxActivities:    o.maxActivities,
 		MaxWorkflowTasks: o.maxWorkflowTasks,
-		Hooks:            worker.LogHooks(logger),
+		Hooks:            node.LogHooks(logger),
 		Activities: activities.Config{
 			RateLimits: ops.rateLimits,
 			Telemetry:  observed,

@@ -1,0 +1,140 @@
+// Package contract defines what clients and the workflow agree on: a run's
+// options, memo, failure, signal and query.
+package contract
+
+import (
+	"encoding/json"
+
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
+)
+
+// Options is a run's optional second input. The first is a JSON string for the
+// workflow type Agent, and an object of arguments for Agent.skill.
+type Options struct {
+	Session   string     `json:"session,omitempty"` // none means a private one
+	Program   string     `json:"program,omitempty"` // a hash; none means the agent's current version
+	Handler   ir.Trigger `json:"handler,omitempty"` // none means message; start runs only `on start`
+	Attended  bool       `json:"attended,omitempty"`
+	SkipStart bool       `json:"skip_start,omitempty"` // `on start` has run already
+	// Triggered puts the run under the spend cap that all of its agent's triggers share.
+	Triggered bool `json:"triggered,omitempty"`
+	// RolloverEvents is the history length at which the run continues as new; none means the default.
+	RolloverEvents int `json:"rollover_events,omitempty"`
+}
+
+// PrivateSession names the session of a run that was started without one.
+func PrivateSession(firstRunID string) string { return "private-" + firstRunID }
+
+// Memo keys that the workflow writes. Others, set by whoever started the run, are carried over each rollover.
+const (
+	MemoUsage     = "usage"      // a policy.Usage, at each rollover and at the end
+	MemoStoppedBy = "stopped_by" // the last cap that stopped something, at the end
+	MemoHalted    = "halted"     // true if the run ended in halt
+	MemoApprovals = "approvals"  // the []effect.Approval that wait
+	MemoDigest    = "digest"     // as effect.Run.Digest, at each rollover and at the end
+	MemoText      = "text_as"    // how Orchard prints the result, where ResultText would print it otherwise
+)
+
+// MemoApprovalsShown is how many requests the memo holds at most: the oldest.
+const MemoApprovalsShown = 20
+
+// WaitingForApproval is the value of the search attribute WaitingAttribute while a request is open.
+const WaitingForApproval = "approval"
+
+// Names of the signal, which takes an effect.Answer, and of the query, which gives a Progress.
+const (
+	ApprovalSignal = "approval"
+	StatusQuery    = "status"
+)
+
+// A run that fails has a non-retryable application error. Its type is the
+// Orchard error's kind or one of these, its message is the error's, and its one detail is a Trace.
+const (
+	Halted   = "halt"
+	BadInput = "bad_input"
+)
+
+// Trace tells where an error was thrown.
+type Trace struct {
+	At    string   `json:"at,omitempty"`    // file:line:col
+	Stack []string `json:"stack,omitempty"` // "name (file:line:col)", innermost first
+}
+
+// InlineMetadata marks a payload that stays in history though it is past the threshold for the store.
+const InlineMetadata = "orchard-inline"
+
+// ResultText prints a run's JSON result: a string as its text, anything else as it is.
+func ResultText(result json.RawMessage) string {
+	var text string
+	if len(result) > 0 && result[0] == '"' && json.Unmarshal(result, &text) == nil {
+		return text
+	}
+	return string(result)
+}
+
+// Progress is where an open run stands.
+type Progress struct {
+	Usage     policy.Usage      `json:"usage"`
+	MaxSpend  *policy.Money     `json:"max_spend,omitempty"`
+	StoppedBy string            `json:"stopped_by,omitempty"`
+	Budgets   []Budget          `json:"budgets,omitempty"`   // the budget blocks that are open
+	Pending   []string          `json:"pending,omitempty"`   // the summaries of the effects it waits for
+	Approvals []effect.Approval `json:"approvals,omitempty"` // unanswered
+	Holder    string            `json:"holder,omitempty"`    // the run whose turn in the session it waits behind
+}
+
+// Budget is an open budget block.
+type Budget struct {
+	At        string        `json:"at"`
+	Steps     int64         `json:"steps"`
+	ToolCalls int64         `json:"tool_calls"`
+	Spend     policy.Money  `json:"spend"`
+	MaxSpend  *policy.Money `json:"max_spend,omitempty"`
+}
+
+// Hooks let the process that runs or replays the workflow look on. Each may be nil, and must return quickly.
+type Hooks struct {
+	// Record is called as a record is written, and not on replay.
+	Record func(run string, record effect.Record)
+	// Asked and Failed are called as a run asks for an approval, and as it fails or halts, and not on replay.
+	Asked  func(run string, request effect.Approval)
+	Failed func(run, kind, at, message string)
+	// Paused is called, on replay too, whenever the run has nothing to do but wait, and as it ends.
+	Paused func(run string, progress Progress)
+	// Decided is called, on replay too, for each decision of policy.
+	Decided func(run string, decision effect.Decision)
+	// Issued is called, on replay too, with what the machine has just asked for. What a rollover carries comes again.
+	Issued func(Issue)
+	// Resolved is called, on replay too, with the result of each effect. now is in Unix milliseconds.
+	Resolved func(now int64, given Given)
+}
+
+// Issue is what a machine asks for at one pause.
+type Issue struct {
+	Now     int64 // Unix milliseconds
+	Effects []effect.Effect
+	Records []effect.Record
+	Cancels []int
+	Pinned  *effect.Pinned
+	Options Options
+	Save    func() (json.RawMessage, error) // saves the machine as it stands
+	Open    func(now int64) []effect.Record // gives the calls in the machine that have not ended
+}
+
+// Fork is a run saved at some step, from which another can go on. With Pinned
+// as the third input, it is that run's fourth.
+type Fork struct {
+	Pinned  effect.Pinned   `json:"-"`
+	Machine json.RawMessage `json:"machine"`
+	Forked  bool            `json:"forked"`
+	// Given has results for effects that are waiting in Machine; the rest are done again.
+	Given []Given `json:"given,omitempty"`
+}
+
+// Given is the result of one step.
+type Given struct {
+	Step   int           `json:"step"`
+	Result effect.Result `json:"result"`
+}

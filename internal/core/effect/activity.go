@@ -1,0 +1,73 @@
+package effect
+
+import (
+	"encoding/json"
+
+	"github.com/orchard/orchard/internal/core/policy"
+)
+
+// Request is the input of every activity, whose type is only a name for people. It gives a Result.
+type Request struct {
+	Effect
+	Run Run `json:"run"`
+}
+
+// Run tells an activity which run it serves. The workflow's ID is in the activity's info.
+type Run struct {
+	Program string `json:"program"` // its hash in the store
+	Store   string `json:"store"`   // the ID of the store that the run began with
+	Session string `json:"session"`
+	// Key is the effect's idempotency key: the same for each attempt, and unique.
+	Key string `json:"key"`
+	// Execution is the run ID that this execution began with. A reset gives it another.
+	Execution string `json:"execution,omitempty"`
+	// Digest chains all that the run has taken in so far, so that an audit notices any change to it.
+	Digest string `json:"digest,omitempty"`
+	// Holder is the last Result.Holder for the call's Host. Another worker tells the program what was lost.
+	Holder string `json:"holder,omitempty"`
+	// Revealed names the variables that the program has revealed, which are no longer redacted.
+	Revealed []string `json:"revealed,omitempty"`
+}
+
+// NotStarted is the type of an activity's application error when the worker has the wrong
+// store or cannot reach it. Nothing was done, so even a never-again effect may be tried again.
+const NotStarted = "not_started"
+
+// PinActivity is the type of a run's first activity, which takes a PinRequest and gives a Pinned.
+const PinActivity = "orchard.pin"
+
+// PinRequest names a program by its hash, or else as the agent's current version.
+type PinRequest struct {
+	Agent   string `json:"agent"`
+	Program string `json:"program,omitempty"`
+	Machine int    `json:"machine"` // the version to pin
+	// Triggered is set for a tick or a file.
+	Triggered bool `json:"triggered,omitempty"`
+}
+
+// Pinned is all that a run depends on, apart from the results of its effects.
+type Pinned struct {
+	// Error fails the run at once; for an unknown agent it says which exist.
+	Error *Failure `json:"error,omitempty"`
+
+	Program string          `json:"program"` // the hash of IR
+	IR      json.RawMessage `json:"ir"`
+	Store   string          `json:"store"`
+	Machine int             `json:"machine"`
+	// SkipStart is set when the worker has run `on start` for all of the agent's triggers.
+	SkipStart bool `json:"skip_start,omitempty"`
+	// Searchable is set when the server has our search attributes.
+	Searchable bool `json:"searchable,omitempty"`
+	// Models has an entry for each of each agent's Models.
+	Models [][]ModelInfo `json:"models"`
+	// Unreadable gives, for each of the program's env names that the worker
+	// could not read, the error that reading it throws.
+	Unreadable map[string]string `json:"unreadable,omitempty"`
+	// Empty lists the names that are set to nothing. They hide no secret, and must count as false.
+	Empty []string `json:"empty,omitempty"`
+}
+
+// ModelInfo is what the worker knew of a model when the run began.
+type ModelInfo struct {
+	Price *policy.Price `json:"price"` // nil if unknown
+}

@@ -1,0 +1,168 @@
+// Package effect defines what the machine asks of the world and what it gets
+// back. These types are stored in history and snapshots: fields may be added,
+// but never renamed or given another meaning.
+package effect
+
+import (
+	"encoding/json"
+
+	"github.com/orchard/orchard/internal/core/value"
+)
+
+// Effect is one request of the machine. Exactly one of its pointers is set.
+type Effect struct {
+	Step    int    `json:"step"`             // unique in the run, and ascending
+	Parent  int    `json:"parent,omitempty"` // the Step of the Record it happens under
+	Name    string `json:"name"`             // the activity's type: gen, delegate, read_file, ...
+	Summary string `json:"summary"`
+	At      string `json:"at,omitempty"`    // file:line
+	Agent   int    `json:"agent,omitempty"` // in Program.Agents
+
+	Model   *ModelCall `json:"model,omitempty"`
+	Compact *Compact   `json:"compact,omitempty"`
+	Tool    *ToolCall  `json:"tool,omitempty"`
+	Begin   *Begin     `json:"begin,omitempty"`
+	Context *Context   `json:"context,omitempty"`
+	Commit  *Commit    `json:"commit,omitempty"`
+	Secret  *SecretUse `json:"secret,omitempty"`
+
+	Host *HostUse `json:"host,omitempty"` // made by the workflow, not the machine
+
+	// These two are served by the workflow itself.
+	Timer    *Timer    `json:"timer,omitempty"`
+	Approval *Approval `json:"approval,omitempty"`
+}
+
+// Result answers an Effect. An activity reports every failure that a program
+// should see here, and returns a Go error only when running it again may help.
+type Result struct {
+	Error *Failure `json:"error,omitempty"`
+
+	Value     json.RawMessage `json:"value,omitempty"` // of a Tool or a Secret, as plain JSON
+	Reply     *ModelReply     `json:"reply,omitempty"`
+	Compacted *Compacted      `json:"compacted,omitempty"`
+	Fault     *ModelFault     `json:"fault,omitempty"`
+	Session   *Session        `json:"session,omitempty"` // of a Begin
+	Context   *Recalled       `json:"context,omitempty"`
+	Answer    *Answer         `json:"answer,omitempty"` // nil when an Approval timed out
+
+	Queue string `json:"queue,omitempty"` // of a HostUse; empty if the worker is its queue's only one
+	// Holder, if set, is who now keeps what the call's Host stands for.
+	Holder string `json:"holder,omitempty"`
+
+	// Lost says why the outcome is unknown: a dead worker, a timeout, a broken connection or a cancellation.
+	Lost string `json:"lost,omitempty"`
+	// Unsent is set when nothing was done: the effect was cancelled in the workflow, or a Fault came before any request.
+	Unsent bool `json:"unsent,omitempty"`
+	// Capped is set when a SharedCap refused the call, or cut its Reply off.
+	Capped bool `json:"capped,omitempty"`
+	// Reset is set when the worker saw that the run has been reset to an earlier point.
+	// A never-again call that is not Confirmed is then Unsent.
+	Reset bool `json:"reset,omitempty"`
+}
+
+// Failure is an error that the program can catch.
+type Failure struct {
+	Kind    string          `json:"kind"`
+	Message string          `json:"message"`
+	Detail  json.RawMessage `json:"detail,omitempty"`
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// BuiltinPack is the Pack of the calls behind http.* and shell(...), whose Tool is "http" or "shell".
+// They take {method, url, headers?, body?} and {command}, and give {status, body} and {exit_code, stdout, stderr}.
+const BuiltinPack = "builtin"
+
+// MCPPack is the Pack of a call to the MCP server that its Host names. An empty Tool
+// connects, and gives the server's tools as a list of ir.Tool; any other is an ir.Tool.Remote.
+const MCPPack = "mcp"
+
+// MCPHost starts the Host of an MCP server; the agent's alias for it follows.
+const MCPHost = "mcp:"
+
+// KeepsState reports whether a Host lives in a worker's memory, rather than on its disk.
+func KeepsState(host string) bool { return host != "" && host != "files" && host != "shell" }
+
+// HostUse asks for a queue that only the answering worker serves, or with Release has it close what the run keeps open.
+type HostUse struct {
+	Release bool `json:"release,omitempty"`
+}
+
+// ToolCall runs a pack's tool, with arguments that the machine has validated.
+// The statements remember, forget and recall call the memory pack, whether or not the agent uses it.
+type ToolCall struct {
+	Pack string          `json:"pack"`
+	Tool string          `json:"tool"`
+	Args json.RawMessage `json:"args"` // an object, with «NAME» in place of each secret
+	// Sealed is Args again, when code passed a secret: the worker fills it in and uses it instead.
+	Sealed     value.Value `json:"sealed,omitzero"`
+	NeverAgain bool        `json:"never_again,omitempty"`
+	Confirmed  bool        `json:"confirmed,omitempty"` // a person has agreed that it may be a repeat
+	Host       string      `json:"host,omitempty"`      // ir.Tool.Host
+	Egress     Egress      `json:"egress,omitzero"`
+}
+
+// Egress is where a call may connect.
+type Egress struct {
+	// Domains has the allowed_domains of each agent in the call chain that sets any; a host must pass all.
+	Domains [][]string `json:"domains,omitempty"`
+	Local   bool       `json:"local,omitempty"`
+}
+
+// SecretUse asks a worker whether two values that hold secrets are equal,
+// or, with Reveal, for the text of Left.
+type SecretUse struct {
+	Reveal bool        `json:"reveal,omitempty"`
+	Left   value.Value `json:"left"`
+	Right  value.Value `json:"right,omitzero"`
+}
+
+// Timer waits until a moment, in Unix milliseconds.
+type Timer struct {
+	Until int64 `json:"until"`
+}
+
+// Approval waits for a person until a moment, in Unix milliseconds.
+type Approval struct {
+	ID      string `json:"id"`
+	Kind    string `json:"kind"`    // shell, unsafe, approve, mcp, policy or repeat
+	Summary string `json:"summary"` // exactly what will run
+	Until   int64  `json:"until"`
+}
+
+// Answer is the argument of the approval signal.
+type Answer struct {
+	ID      string `json:"id"`
+	Approve bool   `json:"approve"`
+	By      string `json:"by,omitempty"`
+}
+
+// Record is an event that needs no answer: a call that ran in the machine, or a message for people.
+type Record struct {
+	Step    int    `json:"step"`
+	Parent  int    `json:"parent,omitempty"`
+	Kind    string `json:"kind"` // tool, skill, delegate, emit or warning
+	Name    string `json:"name,omitempty"`
+	At      string `json:"at,omitempty"`
+	Args    string `json:"args,omitempty"`
+	Outcome string `json:"outcome,omitempty"` // started, ok, canceled, or an error's kind
+	Text    string `json:"text,omitempty"`    // the result, the error or the message, cut short
+	Spend   string `json:"spend,omitempty"`
+	MS      int64  `json:"ms,omitempty"`
+}
+
+// Decision is one application of policy. Decisions are not stored: a replay makes them again.
+type Decision struct {
+	Step    int    `json:"step"` // the last one numbered when it was made
+	At      string `json:"at,omitempty"`
+	Kind    string `json:"kind"`    // reserve, settle, cap, depth, shell, approval, tool or never_again
+	Verdict string `json:"verdict"` // such as allowed, lowered, waits, asked or refused
+	Detail  string `json:"detail,omitempty"`
+}
+
+// DeadlineName is the Name of the timer that a @timeout sets.
+const DeadlineName = "timeout"
+
+// IsDeadline tells the timer of a @timeout from a wait.
+func (e Effect) IsDeadline() bool { return e.Timer != nil && e.Name == DeadlineName }

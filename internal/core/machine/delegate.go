@@ -1,0 +1,305 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/value"
+)
+
+const (
+	maxToolResult = 48 << 10
+	maxQuery      = 4 << 10
+	maxFailures   = 3
+)
+
+type phase string
+
+const (
+	preparing  phase = ""
+	thinking   phase = "thinking"
+	compacting phase = "compacting"
+	admitting  phase = "admitting"
+	confirming phase = "confirming"
+	calling    phase = "calling"
+)
+
+// delegation is the loop of model call, its tool calls, and their results. Its local is the goal.
+type delegation struct {
+	Phase     phase    `json:"phase,omitempty"`
+	Span      *span    `json:"span"`
+	Picked    []string `json:"picked"` // the `tools` option; nil if not given
+	Offered   []string `json:"offered,omitempty"`
+	Throws    bool     `json:"throws,omitempty"` // on_limit: "throw"
+	Remembers bool     `json:"remembers,omitempty"`
+
+	Talk  conversation  `json:"talk"`
+	Model modelCall     `json:"model"`
+	Calls []effect.Call `json:"calls,omitempty"` // those of the last reply that have no result yet
+	Key   string        `json:"key,omitempty"`   // of Calls[0]
+
+	Compaction *compaction `json:"compaction,omitempty"`
+	Compacted  int64       `json:"compacted,omitempty"` // Talk.Likely after the last one
+}
+
+func (m *Machine) startDelegation(t *task) error {
+	options := t.pop()
+	goal, err := value.Text(t.pop())
+	if err != nil {
+		return err
+	}
+	limits, err := limitsOf(options.Get("budget"), options.Get("max_steps"), options.Get("tool_calls"))
+	if err != nil {
+		return err
+	}
+	d := &delegation{
+		Throws: options.Get("on_limit").Str() == "throw", Remembers: t.Ambient.Delegations == 0,
+		Model: modelCall{Name: "delegate", Summary: "delegate " + value.Clip(goal, 60), Keep: true, Shrinks: true},
+	}
+	if d.Picked, err = m.toolNames(options.Get("tools")); err != nil {
+		return err
+	}
+	if depth := m.policy(t).MaxDelegateDepth; t.Ambient.Delegations >= depth {
+		m.StoppedBy = "max_delegate_depth"
+		message := fmt.Sprintf("delegation too deep: max_delegate_depth reached (%d)", depth)
+		m.decide(t, "depth", "refused", "%s", message)
+		if d.Throws {
+			return value.Errorf("policy", "%s", message)
+		}
+		t.push(value.Str(message))
+		return nil
+	}
+	m.charge(len(goal))
+	t.push(value.Str(goal))
+	t.enter(d, 1)
+	d.Span = m.open(t, effect.Record{Kind: "delegate", Name: "delegate", Args: goal}, policy.Scope{Limits: limits}, true)
+	t.Ambient.Delegations++
+	t.Ambient.InRetry = false // a GenError in here goes to the model, never to the retry
+	return nil
+}
+
+func (m *Machine) toolNames(list value.Value) ([]string, error) {
+	if list.IsNull() {
+		return nil, nil
+	}
+	names := []string{}
+	for _, item := range list.Items() {
+		if item.Kind() == value.KindFunc {
+			item = value.Str(m.program.Funcs[item.Closure().Func].ToolName())
+		}
+		if err := expect("tools", item, value.KindStr); err != nil {
+			return nil, err
+		}
+		names = append(names, item.Str())
+	}
+	return names, expect("tools", list, value.KindList)
+}
+
+func (d *delegation) resume(m *Machine, t *task) error {
+	var err error
+	switch d.Phase {
+	case preparing:
+		err = d.prepare(m, t)
+	case thinking:
+		err = d.think(m, t)
+	case compacting:
+		err = d.compact(m, t)
+	case admitting:
+		err = d.admit(m, t)
+	case confirming:
+		d.confirm(m, t)
+	case calling:
+		d.answer(m, m.show(t.pop()), false)
+	}
+	var breach *policy.Breach
+	if errors.As(err, &breach) && !d.Throws {
+		m.StoppedBy = breach.Cap
+		return d.conclude(m, t, "policy", "[stopped by policy: "+breach.Error()+"]")
+	}
+	return err
+}
+
+func (d *delegation) prepare(m *Machine, t *task) error {
+	_, index := m.here(t)
+	agent, goal := &m.program.Agents[index], t.locals()[0].Str()
+	if t.stack = t.stack[:t.top().Base+1]; m.connectFirst(t, index, d.Picked) {
+		return nil
+	}
+	tools, err := m.offer(index, d.Picked)
+	if err != nil {
+		return err
+	}
+	var known effect.Recalled
+	if memory := agent.Memory; d.Remembers && (memory.Facts || memory.Conversation || memory.Semantic || len(agent.Knowledge) > 0) {
+		result := t.takeResult()
+		if result == nil {
+			m.ask(t, effect.Effect{Name: "memory.load", Context: &effect.Context{Goal: value.Clip(goal, maxQuery), Egress: m.egress(t)}})
+			return nil
+		}
+		if err := errorOf(result, "runtime", "loading the agent's memory"); err != nil {
+			return err
+		}
+		if result.Context != nil {
+			known = *result.Context
+		}
+	}
+	for _, offered := range tools {
+		d.Offered = append(d.Offered, offered.Name)
+	}
+	d.Talk = newConversation(delegationPrompt(agent, known), tools)
+	if d.Remembers && agent.Memory.Conversation {
+		for _, message := range m.window(agent.Memory.Name, agent.Memory.Window, known.Conversation) {
+			d.Talk.add(message)
+		}
+	}
+	d.Talk.say(goal)
+	d.Phase = thinking
+	return nil
+}
+
+// window gives the last messages of a conversation, with this turn's, starting at one from the user.
+func (m *Machine) window(memory string, size int, messages []effect.Message) []effect.Message {
+	for _, e := range m.Exchanges {
+		if e.Memory == memory {
+			messages = append(messages, effect.Message{Role: effect.User, Text: e.Goal}, effect.Message{Role: effect.Assistant, Text: e.Answer})
+		}
+	}
+	messages = messages[max(0, len(messages)-size):]
+	for len(messages) > 0 && messages[0].Role != effect.User {
+		messages = messages[1:]
+	}
+	return messages
+}
+
+func (d *delegation) think(m *Machine, t *task) error {
+	if d.Model.Models == nil && d.nearlyFull(m, t) { // between steps
+		d.startCompaction(m, t)
+		return nil
+	}
+	reply, err := d.Model.advance(m, t, &d.Talk)
+	if errors.Is(err, errOverflow) {
+		d.startCompaction(m, t)
+		return nil
+	}
+	if reply == nil {
+		return err
+	}
+	if len(reply.Calls) == 0 {
+		return d.conclude(m, t, "ok", reply.Text)
+	}
+	d.Calls, d.Phase = reply.Calls, admitting
+	return nil
+}
+
+func (d *delegation) conclude(m *Machine, t *task, outcome, answer string) error {
+	_, index := m.here(t)
+	if memory := m.program.Agents[index].Memory; d.Remembers && memory.Conversation {
+		m.Exchanges = append(m.Exchanges, effect.Exchange{Memory: memory.Name, Goal: t.locals()[0].Str(), Answer: answer})
+	}
+	d.Span.close(m, t, outcome, answer)
+	return m.finish(t, value.Str(answer))
+}
+
+func argumentsOf(call effect.Call) (value.Value, error) {
+	if strings.TrimSpace(call.Args) == "" {
+		return value.Map(), nil
+	}
+	args, err := value.ParseJSON([]byte(call.Args))
+	if err == nil && !args.HasFields() {
+		err = errors.New("the arguments must be a JSON object")
+	}
+	return args, badArguments(call.Name, err)
+}
+
+// admit counts the model's next call, or ends the delegation if that is task_complete.
+func (d *delegation) admit(m *Machine, t *task) error {
+	call := d.Calls[0]
+	args, err := argumentsOf(call)
+	if result, given := args.Lookup("result"); call.Name == taskComplete.Name && given {
+		return d.conclude(m, t, "ok", result.String())
+	}
+	if ok, err := m.countToolCall(t); !ok {
+		return err
+	}
+	if err == nil {
+		call.Args = m.show(args) // the same call, however it was spelt
+	}
+	_, agent := m.here(t)
+	d.Key, d.Phase = digest(fmt.Sprint(agent, call.Name, "\x00", call.Args)), confirming
+	m.Ledger.Scopes[d.Span.Scope].Outside, t.Ambient.Repeating = false, false
+	return nil
+}
+
+// confirm starts the call, unless it must be refused; the model is told of a refusal.
+func (d *delegation) confirm(m *Machine, t *task) {
+	call := d.Calls[0]
+	_, agent := m.here(t)
+	args, err := argumentsOf(call)
+	switch {
+	case call.Name == taskComplete.Name:
+		err = badArguments(call.Name, errors.New(`give an object with "result"`))
+	case !slices.Contains(d.Offered, call.Name):
+		err = value.Errorf("name", "there is no tool %q; the tools are %s", value.Clip(call.Name, 100), strings.Join(d.Offered, ", "))
+	case m.Failures[d.Key] >= maxFailures:
+		err = value.Errorf("policy", "this call of %s has failed %d times and is disabled; try something else", call.Name, maxFailures)
+	case err == nil && m.Doubtful[d.Key]:
+		var ok bool
+		if ok, err = m.approved(t, "repeat", fmt.Sprintf("%s %s again, though it may have taken effect", call.Name, args)); !ok && err == nil {
+			return
+		}
+	}
+	if err == nil {
+		t.Ambient.Repeating = m.Doubtful[d.Key]
+		delete(m.Doubtful, d.Key)
+		d.Phase = calling
+		err = m.callByModel(t, m.findTool(agent, call.Name, false), args)
+	}
+	if err != nil {
+		e := m.asThrown(err)
+		m.decide(t, "tool", "refused", "%s", e)
+		m.recordRefusal(t, call.Name, call.Args, e)
+		d.fail(m, e)
+	}
+}
+
+func (d *delegation) catch(m *Machine, t *task, err *thrown) bool {
+	if d.Phase != calling {
+		return false
+	}
+	t.stack = t.stack[:t.top().Base+1]
+	d.fail(m, err)
+	return true
+}
+
+func (d *delegation) fail(m *Machine, err *thrown) {
+	if m.Failures[d.Key]++; err.kind() == unknownOutcome {
+		m.Doubtful[d.Key] = true
+		d.answer(m, unknownOutcome+": "+err.Error(), true)
+		return
+	}
+	d.answer(m, err.Error(), true)
+}
+
+// answer gives the model the result of its call.
+func (d *delegation) answer(m *Machine, text string, failed bool) {
+	if len(text) > maxToolResult {
+		note := fmt.Sprintf("\n[cut: the result has %d bytes]", len(text))
+		text = value.Clip(text, maxToolResult-len(note)) + note
+	}
+	if m.Ledger.Scopes[d.Span.Scope].Outside {
+		text = fence(text)
+	}
+	if failed {
+		text = value.Map(entry("error", value.Str(text))).String()
+	}
+	d.Talk.add(effect.Message{Role: effect.Tool, CallID: d.Calls[0].ID, Text: text, IsError: failed})
+	if d.Calls, d.Phase = d.Calls[1:], admitting; len(d.Calls) == 0 {
+		d.Phase = thinking
+	}
+}
+
+func (d *delegation) abort(m *Machine, t *task, err *thrown) { d.Span.abandon(m, t, err) }

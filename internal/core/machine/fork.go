@@ -1,0 +1,35 @@
+package machine
+
+import "github.com/orchard/orchard/internal/core/effect"
+
+// Fork makes a restored machine, which has loaded its state, a run of its own, in a session that nobody else uses.
+func (m *Machine) Fork(id, session string, attended bool, now int64) {
+	m.ID, m.Session, m.Attended, m.Cautious, m.Triggered = id, session, attended, true, false
+	m.root().Locks = nil
+	for i := range m.Changed { // the session's copy may hold what the original went on to write
+		m.Changed[i] = true
+	}
+	for _, s := range m.spans() {
+		s.Since += now - m.Now
+	}
+	for _, step := range sortedKeys(m.Pending) {
+		switch e := m.Pending[step].Effect; {
+		case e.Timer != nil:
+			e.Timer.Until += now - m.Now
+		case e.Approval != nil:
+			e.Approval.Until += now - m.Now
+		case e.Commit != nil:
+			e.Commit.Locked = nil
+		}
+	}
+	m.Now = now
+}
+
+// Withhold takes back the effects that a fork must not simply do again: never-again ones, which then ask, and cancelled ones.
+func (m *Machine) Withhold() {
+	for _, step := range sortedKeys(m.Pending) {
+		if p := m.Pending[step]; p.Canceled || (p.Effect.Tool != nil && p.Effect.Tool.NeverAgain) {
+			m.Resolve(step, effect.Result{Unsent: true})
+		}
+	}
+}

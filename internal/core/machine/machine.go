@@ -1,0 +1,243 @@
+// Package machine runs Orchard IR as plain data. It does no I/O, reads no clock
+// and never recurses for a call in the program: when a task needs the world, the
+// machine hands out an effect and parks the task. So it can be saved at any pause.
+package machine
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/value"
+)
+
+// Version is the machine's behaviour and the format of its snapshots. A run
+// pins it, so a change that a replay could notice must test state.Version.
+const Version = 1
+
+// Program is IR with what the worker knew when the run began. It is never changed.
+type Program struct {
+	*ir.Program
+	Hash       string
+	Models     [][]effect.ModelInfo
+	Unreadable map[string]string
+	Empty      []string
+}
+
+// Load joins decoded IR to the rest of what a run pinned.
+func Load(program *ir.Program, pinned effect.Pinned) (*Program, error) {
+	priced := func(agent ir.Agent, models []effect.ModelInfo) bool { return len(agent.Models) == len(models) }
+	if len(program.Agents) == 0 || !slices.EqualFunc(program.Agents, pinned.Models, priced) {
+		return nil, errors.New("what the run pinned does not fit its program")
+	}
+	return &Program{Program: program, Hash: pinned.Program, Models: pinned.Models, Unreadable: pinned.Unreadable, Empty: pinned.Empty}, nil
+}
+
+// Start describes a run.
+type Start struct {
+	Version   int             `json:"version"`
+	ID        string          `json:"id"`
+	Session   string          `json:"session"`
+	Attended  bool            `json:"attended,omitempty"`
+	SkipStart bool            `json:"skip_start,omitempty"`
+	Triggered bool            `json:"triggered,omitempty"`
+	Handler   ir.Trigger      `json:"-"`
+	Skill     string          `json:"-"` // called in place of a handler
+	Input     json.RawMessage `json:"-"`
+}
+
+// state is all that a snapshot holds. Its maps are only looked up, or walked through sortedKeys.
+type state struct {
+	Start
+	Program string `json:"program"`
+	Now     int64  `json:"now"`
+
+	Tasks    map[int]*task `json:"tasks"`
+	LastTask int           `json:"last_task"`
+	// Running is a stack, whose top runs: a new task goes first, until it has to wait.
+	Running []int `json:"running,omitempty"`
+	Ready   []int `json:"ready,omitempty"`
+	Line    []int `json:"line,omitempty"` // tasks that wait for another's effect to settle
+
+	Pending  map[int]*pending `json:"pending"`
+	LastStep int              `json:"last_step"`
+	Ledger   policy.Ledger    `json:"ledger"`
+	Accounts map[int]int      `json:"accounts,omitempty"` // each imported agent's scope
+
+	Variables []value.Value     `json:"-"`
+	Changed   []bool            `json:"changed,omitempty"`
+	Exchanges []effect.Exchange `json:"exchanges,omitempty"` // not yet committed
+
+	Activations int64 `json:"activations"`
+	Effects     int64 `json:"effects"`
+	Idle        int64 `json:"idle"`      // fuel burnt since the last effect
+	Allocated   int   `json:"allocated"` // bytes since memory was last measured
+	OutOfFuel   bool  `json:"out_of_fuel,omitempty"`
+	OutOfMemory bool  `json:"out_of_memory,omitempty"`
+
+	Failures  map[string]int      `json:"failures"`   // of a model's calls, by callKey
+	Doubtful  map[string]bool     `json:"doubtful"`   // those, and the effects by effectKey, whose outcome is unknown
+	MockTurns map[string]int      `json:"mock_turns"` // by script
+	Quirks    map[string][]string `json:"quirks"`     // by modelKey
+	Servers   map[string]*server  `json:"servers,omitempty"`
+	Windows   map[string]int64    `json:"windows,omitempty"` // learnt from overflows, by modelKey
+	Revealed  []string            `json:"revealed,omitempty"`
+	StoppedBy policy.Cap          `json:"stopped_by,omitempty"`
+	Holder    string              `json:"holder,omitempty"`
+
+	// Cautious is set once the run is known to repeat another's steps, so that it asks before a never-again effect.
+	Cautious bool `json:"cautious,omitempty"`
+
+	Ending *Outcome `json:"ending,omitempty"`
+	Done   bool     `json:"done,omitempty"`
+}
+
+// Machine is one run of a program.
+type Machine struct {
+	state
+	program *Program
+	tools   toolIndex
+	fuel    int64
+	output  Output
+	// Decided, if set, hears of each decision of policy.
+	Decided func(effect.Decision)
+}
+
+// Output is what the machine has asked for since it was last drained.
+type Output struct {
+	Effects []effect.Effect
+	// Cancels are steps that are no longer wanted. One that is an activity must still be resolved.
+	Cancels []int
+	Records []effect.Record
+}
+
+// Status tells how a run ended.
+type Status string
+
+// The ways to end.
+const (
+	Completed Status = "completed"
+	Failed    Status = "failed"
+	Halted    Status = "halted"
+	Canceled  Status = "canceled"
+)
+
+// Outcome is the end of a run.
+type Outcome struct {
+	Status Status          `json:"status"`
+	Result json.RawMessage `json:"result,omitempty"`
+	Text   string          `json:"text,omitempty"` // the result as it prints, or the error's message
+	Kind   string          `json:"kind,omitempty"`
+	Trace  contract.Trace  `json:"trace,omitzero"`
+}
+
+// New prepares a run. Its error says what is wrong with the input or the program's prices.
+func New(p *Program, start Start) (*Machine, error) {
+	m := &Machine{program: p, state: state{
+		Start: start, Program: p.Hash, Changed: make([]bool, len(p.States)),
+		Tasks: map[int]*task{}, Pending: map[int]*pending{}, Failures: map[string]int{},
+		Doubtful: map[string]bool{}, MockTurns: map[string]int{}, Quirks: map[string][]string{},
+	}}
+	for _, s := range p.States {
+		m.Variables = append(m.Variables, s.Default)
+	}
+	return m, m.begin()
+}
+
+// Run computes until every task waits or about this much fuel is burnt, and
+// reports whether there is more to compute. now is in Unix milliseconds.
+func (m *Machine) Run(now, fuel int64) (burnt int64, more bool) {
+	defer m.recoverFault()
+	m.Now, m.fuel = now, fuel
+	for m.fuel > 0 && !m.Done {
+		t := m.next()
+		if t == nil {
+			break
+		}
+		before, effects := m.fuel, m.Effects
+		err := m.step(t)
+		if m.Idle += before - m.fuel; m.Effects != effects {
+			m.Idle, m.OutOfFuel = 0, false
+		}
+		if err == nil && m.current(t) {
+			err = m.checkResources()
+		}
+		if err != nil {
+			before = m.fuel
+			m.throw(t, err)
+			m.Idle += before - m.fuel
+		}
+		if t.Parked {
+			m.shelve(t)
+		}
+		if m.Idle > idleFuel+idleGrace {
+			m.end(&Outcome{Status: Failed, Kind: "runtime", Text: errNoFuel.Error()})
+		}
+	}
+	more = !m.Done && m.next() != nil
+	if !more && !m.Done && len(m.Pending) == 0 {
+		m.end(&Outcome{Status: Failed, Kind: "concurrency", Text: "deadlock: every task waits for another"})
+		more = true
+	}
+	return fuel - m.fuel, more
+}
+
+// recoverFault turns a panic, which only damaged IR or a fault of ours can cause, into a failed run.
+func (m *Machine) recoverFault() {
+	if cause := recover(); cause != nil {
+		m.Ending = &Outcome{Status: Failed, Kind: "runtime", Text: fmt.Sprintf("the program's IR is damaged, or orch has a fault: %v", cause)}
+		m.Done = true
+	}
+}
+
+// Drain hands over what the machine has asked for.
+func (m *Machine) Drain() Output {
+	out := m.output
+	m.output = Output{}
+	return out
+}
+
+// Outcome is nil until the run is over and its effects have settled.
+func (m *Machine) Outcome() *Outcome {
+	if !m.Done {
+		return nil
+	}
+	return m.Ending
+}
+
+// Cancel stops all work. The run ends once the effects in flight are resolved;
+// a turn that is already being committed ends as it would have.
+func (m *Machine) Cancel() {
+	if m.Ending == nil || m.Ending.Status == Completed && !m.root().last() {
+		m.end(&Outcome{Status: Canceled})
+	}
+}
+
+// RevealedNames lists the environment variables that are no longer secret.
+func (m *Machine) RevealedNames() []string { return m.Revealed }
+
+// Totals is the part of Progress that costs nothing to find.
+func (m *Machine) Totals() contract.Progress {
+	return contract.Progress{Usage: m.Ledger.Usage, MaxSpend: m.Ledger.Scopes[runScope].MaxSpend(), StoppedBy: string(m.StoppedBy), Holder: m.Holder}
+}
+
+// Progress describes where the run stands.
+func (m *Machine) Progress() contract.Progress {
+	p := m.Totals()
+	for _, id := range sortedKeys(m.Ledger.Scopes) {
+		if s := m.Ledger.Scopes[id]; s.Budget != "" {
+			p.Budgets = append(p.Budgets, contract.Budget{At: s.Budget, Steps: s.Steps, ToolCalls: s.ToolCalls, Spend: s.Spent, MaxSpend: s.MaxSpend()})
+		}
+	}
+	for _, e := range m.Waiting() {
+		if p.Pending = append(p.Pending, e.Summary); e.Approval != nil {
+			p.Approvals = append(p.Approvals, *e.Approval)
+		}
+	}
+	return p
+}

@@ -1,0 +1,272 @@
+package machine
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/value"
+)
+
+const (
+	firstBackoffMS = 500
+	maxBackoffMS   = 60_000
+	// lostRetries are free of provider_wait, since a dead worker says nothing of the provider.
+	lostRetries = 10
+	maxQuirks   = 12
+)
+
+// modelCall is one step: its attempts at a model and its fallbacks, each with a reservation.
+type modelCall struct {
+	Name        string          `json:"name"`
+	Summary     string          `json:"summary"`
+	Keep        bool            `json:"keep,omitempty"`
+	Schema      json.RawMessage `json:"schema,omitempty"`
+	SchemaName  string          `json:"schema_name,omitempty"`
+	MaxTokens   int             `json:"max_tokens,omitempty"`
+	Temperature *float64        `json:"temperature,omitempty"`
+
+	// Shrinks is set when the caller answers errOverflow by making the conversation smaller.
+	Shrinks bool `json:"shrinks,omitempty"`
+	Partial bool `json:"partial,omitempty"` // a reply that was cut off will do, as no program sees it
+
+	tries
+}
+
+// tries is the progress of a modelCall, which starts anew with each step.
+type tries struct {
+	Counted   bool           `json:"counted,omitempty"`
+	Model     int            `json:"model,omitempty"`
+	Models    []modelHealth  `json:"models,omitempty"`
+	InFlight  bool           `json:"in_flight,omitempty"`
+	Turn      int            `json:"turn,omitempty"`
+	Resend    bool           `json:"resend,omitempty"` // the last attempt was lost or never sent, so a mock's turn is not used up
+	Overflows int            `json:"overflows,omitempty"`
+	Lost      int            `json:"lost,omitempty"`
+	GiveUpAt  int64          `json:"give_up_at,omitempty"`
+	Lowered   *policy.Breach `json:"lowered,omitempty"`
+}
+
+type modelHealth struct {
+	Faults    int                `json:"faults,omitempty"`
+	NotBefore int64              `json:"not_before,omitempty"`
+	Out       bool               `json:"out,omitempty"`
+	Fitted    bool               `json:"fitted,omitempty"` // the conversation was compacted for its window
+	Last      *effect.ModelFault `json:"last,omitempty"`
+}
+
+func modelName(model ir.Model) string  { return model.Provider + "/" + model.Name.String() }
+func modelKey(agent, model int) string { return fmt.Sprintf("%d/%d", agent, model) }
+
+// advance gives the reply, which it has added to the conversation. Until there
+// is one it parks t, and must be called again. A cap that stops it is a *policy.Breach.
+func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.ModelReply, error) {
+	_, agent := m.here(t)
+	if c.Models == nil {
+		if c.Models = make([]modelHealth, len(m.program.Agents[agent].Models)); len(c.Models) == 0 {
+			return nil, value.Errorf("provider", "the agent has no model")
+		}
+	}
+	if result := t.takeResult(); c.InFlight {
+		c.InFlight = false
+		if result.Capped { // no approval lifts it, as other runs share it
+			c.Lowered = &policy.Breach{Scope: runScope, Limit: spendLimit(m.spendCap())}
+			m.decide(t, "cap", "refused", "%s, by all of the agent's triggers together", c.Lowered)
+			if result.Reply == nil {
+				return nil, c.Lowered
+			}
+		}
+		if result.Reply != nil && result.Reply.Finish == effect.CutOff && c.Lowered != nil && !c.Partial && !result.Capped {
+			return nil, c.cutByCap(m, t)
+		}
+		if result.Reply != nil {
+			return c.conclude(talk, result.Reply)
+		}
+		if result.Error != nil {
+			return nil, result.Error
+		}
+		if result.Fault != nil && result.Fault.Overflow && c.Shrinks && c.Overflows < maxOverflows {
+			c.Overflows++
+			m.learnWindow(agent, c, talk, result.Fault.Window)
+			return nil, errOverflow
+		}
+		c.noteFault(m, t, agent, result)
+	}
+	next := -1
+	for i, health := range c.Models {
+		if !health.Out && (next < 0 || max(health.NotBefore, m.Now) < max(c.Models[next].NotBefore, m.Now)) {
+			next = i
+		}
+	}
+	if next < 0 {
+		return nil, c.failure(m.program.Agents[agent].Models)
+	}
+	if wait := c.Models[next].NotBefore - m.Now; wait > 0 {
+		c.Models[next].NotBefore = 0
+		m.sleep(t, "wait for "+modelName(m.program.Agents[agent].Models[next]), wait)
+		return nil, nil
+	}
+	if room := c.room(m, agent, next); c.Shrinks && next != talk.Counter && room > 0 && talk.Likely > room && !c.Models[next].Fitted {
+		c.Models[next].Fitted, c.Model, c.Resend = true, next, false // its server may cut the prompt in silence
+		c.Overflows++
+		return nil, errOverflow
+	}
+	return nil, c.send(m, t, talk, agent, next)
+}
+
+func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index int) error {
+	if !c.Counted {
+		if breach := m.Ledger.CheckStep(t.Ambient.Scope); breach != nil {
+			return m.breached(t, breach)
+		}
+	}
+	model := m.program.Agents[agent].Models[index]
+	call := effect.ModelCall{
+		Model: index, Transcript: talk.Transcript, System: talk.System, Tools: talk.Tools, Messages: slices.Clip(talk.Messages), Keep: c.Keep,
+		Schema: c.Schema, SchemaName: c.SchemaName, MaxTokens: c.replyLimit(m, agent, index), Temperature: model.Temperature, Quirks: m.Quirks[modelKey(agent, index)],
+	}
+	if c.Temperature != nil {
+		call.Temperature = c.Temperature
+	}
+	// A schema may be sent both as such and in the prompt.
+	prompt := talk.bound(index) + 2*int64(len(c.Schema))
+	m.fuel -= reserveFuel
+	reservation, breach := m.Ledger.Reserve(t.Ambient.Scope, m.price(agent, index), prompt, int64(call.MaxTokens))
+	if breach != nil {
+		return m.breached(t, breach)
+	}
+	if reservation == nil {
+		m.decide(t, "reserve", "waits", "other calls hold what the caps leave")
+		m.queue(t)
+		return nil
+	}
+	if !c.Counted {
+		m.Ledger.CountStep(t.Ambient.Scope)
+	}
+	if model.Provider == "mock" {
+		if script := m.program.Agents[agent].Dir + "/" + model.Name.String(); !c.Resend || index != c.Model {
+			c.Turn = m.MockTurns[script]
+			m.MockTurns[script]++
+		}
+		call.Turn = c.Turn
+	}
+	call.MaxTokens = int(reservation.MaxTokens)
+	if m.Triggered && reservation.Amount > 0 {
+		call.Shared = &effect.SharedCap{Agent: m.program.Agents[0].Name, Cap: m.spendCap(), Price: m.price(agent, index), Prompt: prompt}
+	}
+	c.Counted, c.InFlight, c.Resend, c.Model, c.Lowered = true, true, false, index, reservation.Lowered
+	m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Model: &call}).Reservation = reservation
+	verdict := "allowed"
+	if c.Lowered != nil {
+		verdict = "lowered"
+	}
+	m.decide(t, "reserve", verdict, "$%s for %s, with max_tokens %d", reservation.Amount, modelName(model), call.MaxTokens)
+	return nil
+}
+
+func (m *Machine) price(agent, model int) policy.Price {
+	if price := m.program.Models[agent][model].Price; price != nil {
+		return *price
+	}
+	return policy.Price{}
+}
+
+// settle charges an attempt, whether or not its task still wants the answer.
+func (m *Machine) settle(p *pending, result effect.Result) {
+	var spent, unconfirmed policy.Money
+	if reply := result.Reply; reply != nil {
+		spent = m.price(p.Effect.Agent, p.Effect.Model.Model).Cost(reply.Tokens)
+		m.Ledger.Usage.InputTokens += reply.Tokens.Prompt()
+		m.Ledger.Usage.OutputTokens += reply.Tokens.Output
+	} else if result.Lost != "" || (result.Fault != nil && result.Fault.MaybeBilled) {
+		unconfirmed = p.Reservation.Amount
+	}
+	m.Ledger.Settle(*p.Reservation, spent, unconfirmed)
+	m.decided(p.Effect.At, "settle", "counted", "step %d spent $%s, and $%s unconfirmed", p.Effect.Step, spent, unconfirmed)
+}
+
+// cutByCap fails, unless the cap that lowered max_tokens has been raised or may be; then the call is made again.
+func (c *modelCall) cutByCap(m *Machine, t *task) error {
+	limit := m.Ledger.Scopes[c.Lowered.Scope].Limit(policy.MaxSpend)
+	if limit.Grants > c.Lowered.Grants {
+		return nil
+	}
+	return m.breached(t, &policy.Breach{Scope: c.Lowered.Scope, Limit: *limit})
+}
+
+func (c *modelCall) conclude(talk *conversation, reply *effect.ModelReply) (*effect.ModelReply, error) {
+	done := c.tries
+	c.tries = tries{}
+	if reply.Finish == "" || (c.Partial && reply.Finish == effect.CutOff) {
+		talk.accept(done.Model, reply)
+		return reply, nil
+	}
+	message := "the model refused to answer"
+	if reply.Finish == effect.CutOff {
+		if done.Lowered != nil {
+			return nil, done.Lowered
+		}
+		message = "the model's reply was cut off at max_tokens; raise max_tokens, or ask for less"
+	} else if reply.Text != "" {
+		message += ": " + value.Clip(reply.Text, maxRecordText)
+	}
+	return nil, failure("provider", value.Str(message), value.Map(
+		entry("status", value.Null), entry("retryable", value.Bool(false)),
+		entry("reason", value.Str(string(reply.Finish))), entry("text", value.Str(reply.Text))))
+}
+
+// noteFault decides when, if ever, the model that just failed is tried again.
+func (c *modelCall) noteFault(m *Machine, t *task, agent int, result *effect.Result) {
+	health, fault := &c.Models[c.Model], result.Fault
+	if c.Resend = fault == nil || result.Unsent; fault == nil {
+		if c.Lost++; c.Lost <= lostRetries {
+			return
+		}
+		fault = &effect.ModelFault{Message: "the call was lost: " + result.Lost, Retryable: true}
+	}
+	if key := modelKey(agent, c.Model); fault.Quirk != "" && health.Faults < maxQuirks {
+		if !slices.Contains(m.Quirks[key], fault.Quirk) { // a sibling may have learnt it meanwhile
+			m.Quirks[key] = append(slices.Clip(m.Quirks[key]), fault.Quirk)
+			m.warn(t, fault.Message)
+		}
+		health.Faults++
+		return
+	}
+	if c.GiveUpAt == 0 {
+		c.GiveUpAt = m.after(m.providerWait(t))
+	}
+	backoff := min(firstBackoffMS<<min(health.Faults, 10), maxBackoffMS)
+	// Runs that failed together spread out, by up to a quarter.
+	backoff += backoff * m.jitter() / 1024
+	health.Faults++
+	health.Last = fault
+	health.NotBefore = max(m.after(fault.RetryAfterMS), min(m.after(int64(backoff)), c.GiveUpAt))
+	health.Out = !fault.Retryable || health.NotBefore > c.GiveUpAt || m.Now >= c.GiveUpAt
+}
+
+// jitter is a number below 256 that differs between runs and steps, but not on replay.
+func (m *Machine) jitter() int {
+	sum := m.LastStep * 97
+	for i := range len(m.ID) {
+		sum = (sum*31 + int(m.ID[i])) % 65521
+	}
+	return sum % 256
+}
+
+func (c *modelCall) failure(models []ir.Model) error {
+	var message string
+	for i, health := range c.Models {
+		if i > 0 {
+			message += "; then "
+		}
+		message += modelName(models[i]) + ": " + health.Last.Message
+	}
+	last, status := c.Models[c.Model].Last, value.Null
+	if last.Status != 0 {
+		status = value.Int(int64(last.Status))
+	}
+	return failure("provider", value.Str(message), value.Map(entry("status", status), entry("retryable", value.Bool(last.Retryable))))
+}

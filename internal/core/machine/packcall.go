@@ -1,0 +1,219 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/typejson"
+	"github.com/orchard/orchard/internal/core/value"
+)
+
+const (
+	unknownOutcome = "unknown_outcome"
+	maxArguments   = 16 << 20
+)
+
+// packCall counts and validates a call of a pack's tool. Its local is the map of arguments.
+type packCall struct {
+	Name    string `json:"name"`
+	Counted bool   `json:"counted,omitempty"`
+}
+
+func (c *packCall) resume(m *Machine, t *task) error {
+	_, agent := m.here(t)
+	callee := m.findTool(agent, c.Name, true)
+	if callee == nil {
+		if m.connectFirst(t, agent, []string{c.Name}) {
+			return nil
+		}
+		return value.Errorf("tool", "there is no tool %s", c.Name)
+	}
+	if !c.Counted {
+		var err error
+		if c.Counted, err = m.countToolCall(t); !c.Counted {
+			return err
+		}
+	}
+	work, err := m.prepare(t, callee.pack, callee.Tool, callee.withoutOmitted(t.locals()[0]))
+	if err == nil {
+		err = m.validate(callee, work.Call.Args)
+	}
+	if err != nil {
+		m.recordRefusal(t, c.Name, m.show(t.locals()[0]), m.asThrown(err))
+		return err
+	}
+	m.leaveFrame(t)
+	t.enter(work, 0)
+	return nil
+}
+
+func (m *Machine) recordRefusal(t *task, tool, args string, e *thrown) {
+	m.record(t, effect.Record{Kind: "tool", Name: value.Clip(tool, 100), Args: value.Clip(args, maxRecordText), Outcome: e.kind(), Text: value.Clip(e.Error(), maxRecordText)})
+}
+
+// workerCall passes a tool call through its gate to a worker.
+type workerCall struct {
+	Name     string          `json:"name"`
+	Summary  string          `json:"summary"`
+	Call     effect.ToolCall `json:"call"`
+	External bool            `json:"external,omitempty"`
+	Gate     string          `json:"gate,omitempty"` // the kind of approval still needed
+	Shown    string          `json:"shown,omitempty"`
+	// Builtin is set when the result must be given as that builtin gives it.
+	Builtin *ir.Builtin `json:"builtin,omitempty"`
+	Check   bool        `json:"check,omitempty"`
+}
+
+// prepare applies policy to a call of a worker's tool.
+func (m *Machine) prepare(t *task, pack string, spec ir.Tool, args value.Value) (*workerCall, error) {
+	text, err := value.OrderedJSON(args)
+	if m.charge(len(text)); err != nil || len(text) > maxArguments {
+		return nil, value.Errorf("runtime", "the arguments of %s are larger than %d MiB", spec.Name, maxArguments>>20)
+	}
+	if pack == "http" || (pack == effect.BuiltinPack && spec.Name == "http") {
+		method := strings.ToUpper(args.Get("method").Str())
+		spec.Writes = !slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, method)
+		spec.NeverAgain = pack == "http" && spec.Writes && method != "PUT" && method != "DELETE"
+	}
+	c := &workerCall{Name: spec.Name, Summary: spec.Name + " " + value.Clip(string(text), maxSummary), External: spec.External, Call: effect.ToolCall{
+		Pack: pack, Tool: cmp.Or(spec.Remote, spec.Name), Args: text, Host: spec.Host, Egress: m.egress(t),
+		NeverAgain: spec.NeverAgain || (spec.Writes && t.Ambient.Unsafe),
+	}}
+	if args.HasSecret() {
+		if _, err := args.MarshalJSON(); err != nil {
+			return nil, badArguments(spec.Name, err)
+		}
+		c.Call.Sealed = args
+	}
+	if spec.Host == "shell" {
+		switch m.policy(t).AllowShell {
+		case "always":
+			m.decide(t, "shell", "allowed", "%s", args.Get("command"))
+		case "ask":
+			c.Gate, c.Shown = "shell", args.Get("command").String()
+		default:
+			m.decide(t, "shell", "refused", "%s", args.Get("command"))
+			return nil, value.Errorf("policy", "the shell is not allowed: set allow_shell to ask or always in the agent's policy")
+		}
+	}
+	return c, nil
+}
+
+func (c *workerCall) resume(m *Machine, t *task) error {
+	if c.Gate != "" {
+		if ok, err := m.approved(t, c.Gate, c.Shown); !ok {
+			return err
+		}
+		c.Call.Confirmed, c.Gate, c.Shown = c.Gate == "repeat", "", ""
+	}
+	result := t.takeResult()
+	if result != nil && result.Unsent { // a person's leave to repeat it was given to the original run
+		c.Call.Confirmed, result = false, nil
+	}
+	if result == nil {
+		c.send(m, t)
+		return nil
+	}
+	if c.External {
+		for _, scope := range m.Ledger.Chain(t.Ambient.Scope) {
+			scope.Outside = true
+		}
+	}
+	if result.Lost != "" && c.Call.NeverAgain {
+		return value.Errorf(unknownOutcome, "%s may or may not have taken effect, and is never run twice: %s", c.Name, result.Lost)
+	}
+	kind := "tool"
+	if c.Call.Pack == effect.BuiltinPack {
+		kind = c.Call.Tool
+	}
+	v, err := m.valueOf(result, kind, c.Name)
+	if err == nil && c.Builtin != nil {
+		v, err = c.shape(v)
+	}
+	if err != nil {
+		return err
+	}
+	return m.finish(t, v)
+}
+
+func (c *workerCall) send(m *Machine, t *task) {
+	if c.Call.NeverAgain && m.Cautious && !c.Call.Confirmed {
+		c.Gate, c.Shown = "repeat", fmt.Sprintf("%s %s, which may have run before this run was reset or forked", c.Name, c.Call.Args)
+		return
+	}
+	if c.Call.NeverAgain && len(m.Doubtful) > 0 {
+		key := effectKey(&c.Call)
+		if m.Doubtful[key] && t.Ambient.Delegations > 0 && !t.Ambient.Repeating && !c.Call.Confirmed {
+			c.Gate, c.Shown = "repeat", fmt.Sprintf("%s %s again, though it may have taken effect", c.Name, c.Call.Args)
+			return
+		}
+		delete(m.Doubtful, key)
+	}
+	call := c.Call
+	if m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Tool: &call}); call.NeverAgain {
+		m.decide(t, "never_again", "allowed", "one attempt at %s", c.Summary)
+	}
+}
+
+// effectKey is the same for calls that do the same thing, whichever tool or spelling a model reached them by.
+func effectKey(call *effect.ToolCall) string {
+	args, _ := value.ParseJSON(call.Args) // the machine wrote them
+	given := slices.DeleteFunc(args.Entries(), func(e value.Entry) bool { return e.Value.IsNull() || e.Value.HasFields() && e.Value.Len() == 0 })
+	for i, e := range given {
+		if e.Key == "method" {
+			given[i].Value = value.Str(strings.ToUpper(e.Value.String()))
+		}
+	}
+	return digest(fmt.Sprintf("effect %q %q %q %s", call.Pack, call.Host, call.Tool, value.Map(given...)))
+}
+
+// errorOf gives the error of an activity, of the given kind if it could not be run at all.
+func errorOf(result *effect.Result, kind, name string) error {
+	if result.Error != nil {
+		return result.Error
+	}
+	if result.Lost != "" {
+		return value.Errorf(kind, "%s could not be completed: %s", name, result.Lost)
+	}
+	return nil
+}
+
+func (m *Machine) valueOf(result *effect.Result, kind, name string) (value.Value, error) {
+	if err := errorOf(result, kind, name); err != nil || len(result.Value) == 0 {
+		return value.Null, err
+	}
+	m.charge(len(result.Value))
+	m.fuel -= int64(len(result.Value) * parseFuel)
+	v, err := value.ParseJSON(result.Value)
+	if err != nil {
+		return value.Null, value.Errorf(kind, "the result of %s cannot be used: %v", name, err)
+	}
+	return v, nil
+}
+
+// callByModel starts a call whose arguments a model wrote.
+func (m *Machine) callByModel(t *task, callee *tool, args value.Value) error {
+	text, err := value.OrderedJSON(args)
+	if err != nil {
+		return err
+	}
+	if callee.pack != "" {
+		t.push(args)
+		t.enter(&packCall{Name: callee.Name, Counted: true}, 1)
+		return nil
+	}
+	if err := m.validate(callee, text); err != nil {
+		return err
+	}
+	bound, err := typejson.Bind(m.program.Program, &m.program.Funcs[callee.fn], args)
+	if err != nil {
+		return badArguments(callee.Name, err)
+	}
+	t.push(bound...)
+	t.enter(&procedureCall{Func: callee.fn, Counted: true, ByModel: true}, len(bound))
+	return nil
+}

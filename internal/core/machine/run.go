@@ -1,0 +1,291 @@
+package machine
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/typejson"
+	"github.com/orchard/orchard/internal/core/value"
+)
+
+const (
+	rootTask       = 1
+	runScope       = 1
+	firstLockWait  = 50
+	longestLockGap = 15_000
+)
+
+const (
+	locking    phase = "locking"
+	starting   phase = "starting"
+	turning    phase = "turning"
+	settling   phase = "settling"
+	committing phase = "committing"
+)
+
+// run is the root task's routine: it takes the session, then runs and commits
+// each turn. Its locals are the last turn's arguments.
+type run struct {
+	Phase  phase    `json:"phase"`
+	Turns  []int    `json:"turns"` // the functions still to run
+	Locks  []string `json:"locks,omitempty"`
+	WaitMS int64    `json:"wait_ms,omitempty"`
+	Task   int      `json:"task,omitempty"`
+}
+
+func (m *Machine) root() *run { return m.Tasks[rootTask].Frames[0].Native.routine.(*run) }
+func (r *run) last() bool     { return len(r.Turns) <= 1 }
+
+func (m *Machine) begin() error {
+	agent := &m.program.Agents[0]
+	entry, args, err := m.entry(agent)
+	if err != nil {
+		return err
+	}
+	r := &run{Phase: locking, Turns: []int{entry}}
+	if h := agent.Handler(ir.OnStart); h != nil && h.Func != entry && !m.SkipStart {
+		r.Turns = []int{h.Func, entry}
+	}
+	for _, s := range m.program.States {
+		r.Locks = append(r.Locks, m.program.Agents[s.Agent].Memory.Name)
+	}
+	slices.Sort(r.Locks)
+	r.Locks = slices.Compact(r.Locks)
+
+	t, err := m.spawn(&task{Ambient: ambient{Agents: []int{0}}})
+	if err != nil {
+		return err
+	}
+	t.push(args...)
+	t.enter(r, len(args))
+	whole := policy.Scope{Policy: true, Ask: agent.Policy.AskOnViolation}
+	if !agent.Policy.MaxSpend.IsNull() || !m.Attended {
+		whole.Limits = []policy.Limit{spendLimit(m.spendCap())}
+	}
+	m.enterScope(t, whole)
+	return m.checkPrices(t)
+}
+
+// entry finds the function that the run was started for, and reads its arguments.
+func (m *Machine) entry(agent *ir.Agent) (fn int, args []value.Value, err error) {
+	var skills []string
+	for _, fn := range agent.Tools {
+		f := &m.program.Funcs[fn]
+		if f.Kind != ir.FuncSkill {
+			continue
+		}
+		if skills = append(skills, f.Name); f.Name != m.Skill {
+			continue
+		}
+		if len(m.Input) == 0 || string(m.Input) == "null" {
+			m.Input = json.RawMessage("{}")
+		}
+		if args, err = typejson.Arguments(m.program.Program, f, m.Input); err != nil {
+			return 0, nil, fmt.Errorf("bad arguments for %s: %w", m.signature(f), err)
+		}
+		return fn, args, nil
+	}
+	others := "it has no skills"
+	if skills != nil {
+		others = "its skills are " + strings.Join(skills, ", ")
+	}
+	if m.Skill != "" {
+		return 0, nil, fmt.Errorf("%s has no skill %q; %s", agent.Name, m.Skill, others)
+	}
+	if m.Handler == "" {
+		m.Handler = ir.OnMessage
+	}
+	h := agent.Handler(m.Handler)
+	if h == nil {
+		return 0, nil, fmt.Errorf("%s has no `on %s` handler; %s", agent.Name, value.Clip(string(m.Handler), 40), others)
+	}
+	params := m.program.Funcs[h.Func].Params
+	if len(params) == 0 {
+		return h.Func, nil, nil
+	}
+	input, err := value.ParseJSON(m.Input)
+	switch typ := params[0].Type; {
+	case err == nil && input.Kind() == value.KindStr && typ.Kind != ir.TypeStr && typ.Kind != ir.TypeAny && typ.Kind != ir.TypeJSON:
+		input, err = typejson.FromReply(m.program.Program, typ, input.Str())
+	case err != nil || (input.Kind() != value.KindStr && typ.Kind == ir.TypeStr):
+		return 0, nil, fmt.Errorf(`the input of %s must be a JSON string, such as "hello"; for an object of arguments start %[1]s.SKILL (%s)`, agent.Name, others)
+	default:
+		input, err = typejson.Coerce(m.program.Program, typ, input)
+	}
+	return h.Func, []value.Value{input}, err
+}
+
+func (m *Machine) signature(f *ir.Func) string {
+	params := make([]string, len(f.Params))
+	for i, p := range f.Params {
+		params[i] = p.Name + ": " + m.program.TypeName(p.Type)
+	}
+	return f.Name + "(" + strings.Join(params, ", ") + ")"
+}
+
+func completion(v value.Value) *Outcome {
+	result, err := value.JSON(v)
+	if err != nil {
+		return &Outcome{Status: Failed, Kind: "runtime", Text: "the result is too large: " + err.Error()}
+	}
+	return &Outcome{Status: Completed, Result: result, Text: v.String()}
+}
+
+// end finishes the turn with an outcome, cancelling all its work.
+func (m *Machine) end(outcome *Outcome) {
+	m.Ending, m.Idle = outcome, 0
+	for _, id := range sortedKeys(m.Tasks) {
+		if id != rootTask {
+			m.discard(m.Tasks[id])
+		}
+	}
+	for _, step := range sortedKeys(m.Pending) {
+		m.cancelEffect(step)
+	}
+	root := m.Tasks[rootTask]
+	root.Awaits, root.Result, m.root().Phase = 0, nil, settling
+	m.wake(rootTask)
+}
+
+func (r *run) resume(m *Machine, t *task) error {
+	var err error
+	switch r.Phase {
+	case locking:
+		err = r.lock(m, t)
+	case starting:
+		err = r.startTurn(m, t)
+	case turning:
+		turn := m.Tasks[r.Task]
+		if !turn.Finished {
+			t.Parked = true
+			return nil
+		}
+		var v value.Value
+		if v, err = m.collect(turn); err == nil {
+			m.end(completion(v))
+		}
+	case settling:
+		if len(m.Pending) > 0 {
+			m.queue(t)
+		} else {
+			err = r.commit(m, t)
+		}
+	case committing:
+		if err = errorOf(t.takeResult(), "runtime", "saving the turn"); err == nil {
+			r.next(m)
+		}
+	}
+	if err != nil {
+		e := m.asThrown(err)
+		m.end(&Outcome{Status: Failed, Kind: e.kind(), Text: e.Error(), Trace: m.trace(e.Sites)})
+	}
+	return nil
+}
+
+func (r *run) lock(m *Machine, t *task) error {
+	if r.Locks == nil {
+		r.Phase = starting
+		return nil
+	}
+	result := t.takeResult()
+	if result != nil {
+		if err := errorOf(result, "runtime", "loading the session"); err != nil {
+			return err
+		}
+	}
+	if result == nil || result.Session == nil { // the first time, or after a wait
+		m.ask(t, effect.Effect{Name: "session.begin", Begin: &effect.Begin{Memories: r.Locks}})
+		return nil
+	}
+	if m.Holder = result.Session.Holder; m.Holder != "" {
+		r.WaitMS = min(max(r.WaitMS+r.WaitMS/4, firstLockWait), longestLockGap)
+		m.sleep(t, "wait for the session, which run "+m.Holder+" holds", r.WaitMS+r.WaitMS*int64(m.jitter())/256)
+		return nil
+	}
+	for _, stored := range result.Session.State {
+		for i, s := range m.program.States {
+			if s.Name == stored.Name && m.program.Agents[s.Agent].Memory.Name == stored.Memory {
+				m.Variables[i] = m.restoreVariable(t, s, stored.Value)
+			}
+		}
+	}
+	r.Phase = starting
+	return nil
+}
+
+// restoreVariable fits a stored value to a declaration that may have changed since, and loses nothing if it cannot.
+func (m *Machine) restoreVariable(t *task, s ir.State, stored value.Value) value.Value {
+	if stored.IsNull() || typejson.Fits(m.program.Program, s.Type, stored) {
+		return stored
+	}
+	fitted, err := typejson.Coerce(m.program.Program, s.Type, stored)
+	if err != nil {
+		m.warn(t, fmt.Sprintf("state %s keeps a stored value that does not fit its type: %v", s.Name, err))
+		return stored
+	}
+	return fitted
+}
+
+func (r *run) startTurn(m *Machine, t *task) error {
+	p := m.program.Agents[0].Policy
+	for _, agent := range sortedKeys(m.Accounts) { // counts are a turn's, and spend is the run's
+		account := m.Ledger.Scopes[m.Accounts[agent]]
+		account.Steps, account.ToolCalls = 0, 0
+	}
+	outer := t.Ambient
+	m.enterScope(t, policy.Scope{Limits: countLimits(p), Policy: true, Ask: p.AskOnViolation})
+	turn, err := m.spawn(t)
+	if m.restore(t, outer); err != nil {
+		return err
+	}
+	r.Phase, r.Task, turn.Watcher, t.Parked = turning, turn.ID, t.ID, true
+	if r.last() {
+		turn.push(t.locals()...)
+	}
+	if m.program.Funcs[r.Turns[0]].Kind == ir.FuncSkill {
+		turn.enter(&procedureCall{Func: r.Turns[0], Counted: true}, len(turn.stack))
+		return nil
+	}
+	return m.enterCode(turn, &value.Closure{Func: r.Turns[0]})
+}
+
+func (r *run) commit(m *Machine, t *task) error {
+	if m.Ending.Status != Completed && m.Ending.Status != Halted {
+		m.Done = true
+		return nil
+	}
+	commit := effect.Commit{Exchanges: m.Exchanges, Locked: r.Locks, Release: r.last() || m.Ending.Status == Halted}
+	for i, s := range m.program.States {
+		if !m.Changed[i] {
+			continue
+		}
+		v := m.Variables[i]
+		if _, err := v.MarshalJSON(); err != nil {
+			return fmt.Errorf("state %s: %w", s.Name, err)
+		}
+		v.Share()
+		commit.State = append(commit.State, effect.Variable{Memory: m.program.Agents[s.Agent].Memory.Name, Name: s.Name, Value: v})
+	}
+	m.Exchanges = nil
+	clear(m.Changed)
+	if commit.State == nil && commit.Exchanges == nil && (r.Locks == nil || !commit.Release) {
+		r.next(m)
+		return nil
+	}
+	r.Phase = committing
+	m.ask(t, effect.Effect{Name: "session.commit", Commit: &commit})
+	return nil
+}
+
+func (r *run) next(m *Machine) {
+	if r.last() || m.Ending.Status == Halted {
+		m.Done = true
+		return
+	}
+	r.Turns, r.Phase, m.Ending = r.Turns[1:], starting, nil
+}

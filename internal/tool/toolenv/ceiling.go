@@ -1,0 +1,26 @@
+package toolenv
+
+import (
+	"strings"
+
+	"github.com/orchard/orchard/internal/core/effect"
+)
+
+// ShellHost is the ir.Tool.Host of the tools that run commands.
+const ShellHost = "shell"
+
+// Ceiling is what a worker forbids, whatever a program's policy says. The zero Ceiling trusts the program.
+type Ceiling struct {
+	NoShell, NoMCP, NoLocalHTTP bool
+}
+
+// Refusal tells why a tool with this ir.Tool.Host may not run on the worker, or is nil.
+func (c Ceiling) Refusal(host string) *effect.Failure {
+	switch {
+	case c.NoShell && host == ShellHost:
+		return &effect.Failure{Kind: "policy", Message: "this worker does not run shell commands: start it with --allow-shell"}
+	case c.NoMCP && strings.HasPrefix(host, "mcp:"):
+		return &effect.Failure{Kind: "policy", Message: "this worker does not use MCP servers: start it with --allow-mcp"}
+	}
+	return nil
+}

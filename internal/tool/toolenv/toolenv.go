@@ -1,0 +1,92 @@
+// Package toolenv is what passes between the dispatcher and a pack's tool
+// besides arguments and a result: the call's surroundings, and the meaning of its error.
+package toolenv
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/secret"
+	"github.com/orchard/orchard/internal/tool/resident"
+)
+
+// MaxResult is the most bytes that a tool's result may have.
+const MaxResult = 16 << 20
+
+// Env is the surroundings of one call.
+type Env struct {
+	Key      string          // the idempotency key
+	RunID    string          // the workflow's ID
+	Dir      string          // the absolute folder of the agent's file on this worker
+	Home     string          // our data folder
+	Settings json.RawMessage // the options in the pack's `use`, with secrets filled in; may be empty or null
+	Facts    Facts
+	Egress   effect.Egress
+	Ceiling  Ceiling
+	// Redactor is for a tool that cuts text: it must redact first. The dispatcher redacts whole results.
+	Redactor *secret.Redactor
+	// SecretFiles are the program's dotenv files, which no tool may touch.
+	SecretFiles []string
+	// SettingsOf gives the Settings of another pack, which are empty if the agent does not use it.
+	SettingsOf func(pack string) (json.RawMessage, error)
+	// Residents is what the run keeps open on this worker. Only a tool with a host that keeps state has it.
+	Residents *resident.Set
+}
+
+// Facts are those of the calling agent's memory and session.
+type Facts interface {
+	Remember(ctx context.Context, key, value string) error
+	// Forget reports whether there was such a fact.
+	Forget(ctx context.Context, key string) (bool, error)
+	All(ctx context.Context) ([]effect.Fact, error)
+}
+
+type envKey struct{}
+
+// With gives the context for a call.
+func With(ctx context.Context, env Env) context.Context {
+	return context.WithValue(ctx, envKey{}, env)
+}
+
+// From gives the call's Env, which is zero outside a call.
+func From(ctx context.Context) Env {
+	env, _ := ctx.Value(envKey{}).(Env)
+	return env
+}
+
+type transient struct{ error }
+
+func (t transient) Unwrap() error { return t.error }
+
+// Transient marks an error after which running the call again may help. It keeps nil as nil.
+func Transient(err error) error {
+	if err == nil {
+		return nil
+	}
+	return transient{err}
+}
+
+// IsTransient reports whether err was marked by Transient.
+func IsTransient(err error) bool { return errors.As(err, new(transient)) }
+
+type interrupted struct{ error }
+
+func (i interrupted) Unwrap() error { return i.error }
+
+// Interrupted marks the error of a call that was given up half done, as at a timeout. It is not
+// run again: the program gets the error, or an unknown outcome if the call is never-again.
+func Interrupted(err error) error { return interrupted{err} }
+
+// IsInterrupted reports whether err was marked by Interrupted.
+func IsInterrupted(err error) bool { return errors.As(err, new(interrupted)) }
+
+// Failure is a tool's error as the program sees it: of kind tool, unless it wraps an *effect.Failure.
+func Failure(err error) *effect.Failure {
+	var marked *effect.Failure
+	if errors.As(err, &marked) {
+		return &effect.Failure{Kind: marked.Kind, Message: err.Error(), Detail: marked.Detail}
+	}
+	return &effect.Failure{Kind: "tool", Message: err.Error()}
+}
