@@ -6,8 +6,8 @@ import (
 
 	"github.com/orchard/orchard/cmd/cli/internal/command"
 	_ "github.com/orchard/orchard/cmd/cli/internal/startup" // for its init
+	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/node/embedded/server"
-	"github.com/orchard/orchard/internal/term"
 	"github.com/orchard/orchard/packs/skill"
 )
 

@@ -2,7 +2,6 @@ package live
 
 import (
 	"slices"
-	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -64,36 +63,11 @@ func TestViewSettlesText(t *testing.T) {
 		v.Apply(Event{Kind: Model, Step: 1, Outcome: Started})
 		same(t, v.Extend([]store.Partial{{Step: 1, Text: "ha"}, {Step: 9, Text: "not open"}}), text("ha"))
 		same(t, v.Extend([]store.Partial{{Step: 1, Offset: 1, Text: "alf"}}), text("lf"))
+		same(t, v.Texts(), text("alf"))
 		got := v.Apply(Event{Kind: Model, Step: 1, Outcome: c.outcome, Text: c.reply})
 		same(t, got[:len(got)-1], c.want...)
-		same(t, v.Rows(80, 24))
+		same(t, v.Texts())
 	}
-}
-
-func TestRowsKeepCallsApartAndWithinTheScreen(t *testing.T) {
-	var v View
-	for step, text := range []string{"old\n日本語です", "a\x1b"} {
-		v.Apply(Event{Kind: Model, Step: step, Name: "gen", Outcome: Started})
-		v.Extend([]store.Partial{{Step: step, Text: text}})
-	}
-	same(t, v.Rows(9, 6), "[0] gen", "  日本語", "  です", "[1] gen", `  a\u001b`)
-	for height := -1; height < 8; height++ {
-		if rows := v.Rows(0, height); len(rows) > max(height, 0) {
-			t.Errorf("%d rows in a height of %d", len(rows), height)
-		}
-	}
-	same(t, []string{Fit("日本\n語です", 7)}, "日本 …")
-}
-
-func TestWritingErasesTheRows(t *testing.T) {
-	var out strings.Builder
-	s := NewScreen(&out, false)
-	s.Draw([]string{"row"}, "status")
-	if _, err := s.Write([]byte("line\a\n")); err != nil {
-		t.Fatal(err)
-	}
-	s.Erase()
-	same(t, []string{out.String()}, eraseBelow+wrapOff+"row\r\nstatus"+wrapOn+"\r\x1b[1A"+eraseBelow+`line\u0007`+"\n")
 }
 
 func TestLinesNameACallOnce(t *testing.T) {

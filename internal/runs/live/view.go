@@ -79,17 +79,12 @@ func (e Event) Line() string {
 	return call + " " + e.Outcome + ": " + e.Text
 }
 
-// Rows lays out the end of each open call's text under a heading of its own.
-func (v *View) Rows(columns, height int) (rows []string) {
-	const tallest = 12
-	texts := slices.DeleteFunc(slices.Clone(v.calls), func(c *call) bool { return c.text == "" })
-	texts = texts[:min(len(texts), max(height, 0)/2)]
-	for _, c := range texts {
-		rows = append(rows, Fit(fmt.Sprintf("[%d] %s", c.Step, c.Name), columns))
-		lines := wrap(strings.TrimRight(c.text, "\r\n"), columns-2)
-		for _, line := range lines[max(0, len(lines)-min(tallest, height/len(texts)-1)):] {
-			rows = append(rows, "  "+line)
+// Texts gives the latest text of each open call that has any, in the order in which they began.
+func (v *View) Texts() (texts []Event) {
+	for _, c := range v.calls {
+		if c.text != "" {
+			texts = append(texts, Event{Kind: Text, Step: c.Step, Name: c.Name, Text: c.text})
 		}
 	}
-	return rows
+	return texts
 }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/internal/term"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {

@@ -12,9 +12,9 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/internal/term"
 )
 
 const chatPrompt = "> "

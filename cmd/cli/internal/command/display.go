@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/runs/live"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/term"
 )
 
 const (
@@ -116,11 +116,18 @@ func (d *display) refresh(ctx context.Context) {
 	}
 	switch {
 	case drawing && (d.keyboard == nil || d.keyboard.CanAsk()): // a background job leaves the screen to the shell
-		d.screen.Draw(d.view.Rows(columns, height-1), live.Fit(d.status(), columns))
+		d.screen.Draw(term.Rows(d.panes(), columns, height-1), term.Fit(d.status(), columns))
 	case !drawing && !d.watching && time.Since(d.told) >= progressInterval:
 		d.told = time.Now()
 		d.say("%s", d.status())
 	}
+}
+
+func (d *display) panes() (panes []term.Pane) {
+	for _, e := range d.view.Texts() {
+		panes = append(panes, term.Pane{Heading: fmt.Sprintf("[%d] %s", e.Step, e.Name), Text: e.Text})
+	}
+	return panes
 }
 
 // drain shows the last events of a run that has ended.
@@ -186,7 +193,7 @@ func (d *display) show(e live.Event) {
 	case !drawing && !d.watching:
 	case e.Kind == live.Approval:
 		if d.watching {
-			d.line(live.Fit(fmt.Sprintf("request %s waits for approval: %s", e.Name, e.Text), columns))
+			d.line(term.Fit(fmt.Sprintf("request %s waits for approval: %s", e.Name, e.Text), columns))
 		}
 	case e.Kind == live.Text:
 		if !drawing {
@@ -198,7 +205,7 @@ func (d *display) show(e live.Event) {
 		}
 	case e.Outcome == live.OK && drawing && e.Kind == live.Model:
 	default:
-		d.line(live.Fit(e.Line(), columns))
+		d.line(term.Fit(e.Line(), columns))
 	}
 }
 

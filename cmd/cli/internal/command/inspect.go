@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/internal/term"
 )
 
 // withRun connects for a command about a run that should exist.

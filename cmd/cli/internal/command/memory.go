@@ -15,10 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/term"
 )
 
 // namedSessions is how many other sessions are named without --json.

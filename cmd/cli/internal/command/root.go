@@ -12,9 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/node/embedded"
-	"github.com/orchard/orchard/internal/runs/live"
-	"github.com/orchard/orchard/internal/term"
 	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/packs"
 	"github.com/orchard/orchard/packs/skill"
@@ -38,7 +37,7 @@ type app struct {
 	settings
 	packs        *registry.Registry
 	unguardedErr io.Writer
-	screen       *live.Screen   // Err
+	screen       *term.Screen   // Err
 	keyboard     *term.Keyboard // In, if a person can be asked there
 }
 
@@ -57,7 +56,7 @@ func Execute(args []string, host Host) int {
 	}
 
 	a := &app{Host: host, unguardedErr: host.Err}
-	a.screen = live.NewScreen(host.Err, host.Color)
+	a.screen = term.NewScreen(host.Err, host.Color)
 	a.Err = a.screen
 	if file, ok := host.In.(*os.File); ok && host.Interactive {
 		a.keyboard = term.NewKeyboard(file)

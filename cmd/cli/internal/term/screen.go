@@ -1,4 +1,4 @@
-package live
+package term
 
 import (
 	"fmt"
@@ -10,8 +10,6 @@ import (
 
 	xterm "golang.org/x/term"
 	"golang.org/x/text/width"
-
-	"github.com/orchard/orchard/internal/term"
 )
 
 const (
@@ -52,16 +50,16 @@ func (s *Screen) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.replace("")
-	return term.Guard(s.out).Write(p)
+	return Guard(s.out).Write(p)
 }
 
 // Draw replaces the rows, and ends them with a status line.
 func (s *Screen) Draw(rows []string, status string) {
 	frame := ""
 	for _, row := range rows {
-		frame += term.Line(row) + "\r\n"
+		frame += Line(row) + "\r\n"
 	}
-	if status = term.Line(status); s.color {
+	if status = Line(status); s.color {
 		status = dim + status + plain
 	}
 	frame = wrapOff + frame + status + wrapOn + "\r"
@@ -100,7 +98,7 @@ func cells(r rune) int {
 
 // wrap makes text safe, and breaks it into lines of at most so many columns, or else of one character.
 func wrap(text string, columns int) (lines []string) {
-	for line := range strings.SplitSeq(strings.ReplaceAll(term.Safe(text), "\t", "    "), "\n") {
+	for line := range strings.SplitSeq(strings.ReplaceAll(Safe(text), "\t", "    "), "\n") {
 		start, used := 0, 0
 		for i, r := range line {
 			if used += cells(r); used > columns && i > start {
@@ -119,4 +117,21 @@ func Fit(text string, columns int) string {
 		return lines[0]
 	}
 	return wrap(text, columns-1)[0] + "…"
+}
+
+// Pane is a text that is still growing, with its heading.
+type Pane struct{ Heading, Text string }
+
+// Rows lays out the end of each pane's text under its heading.
+func Rows(panes []Pane, columns, height int) (rows []string) {
+	const tallest = 12
+	panes = panes[:min(len(panes), max(height, 0)/2)]
+	for _, pane := range panes {
+		rows = append(rows, Fit(pane.Heading, columns))
+		lines := wrap(strings.TrimRight(pane.Text, "\r\n"), columns-2)
+		for _, line := range lines[max(0, len(lines)-min(tallest, height/len(panes)-1)):] {
+			rows = append(rows, "  "+line)
+		}
+	}
+	return rows
 }
