@@ -48,6 +48,8 @@ type Config struct {
 	// IsOpen reports whether a run, or one that continues it, is open. Without
 	// it, the lock of a run that ended without releasing it is never taken over.
 	IsOpen func(ctx context.Context, workflowID, firstRunID string) (bool, error)
+	// PauseSchedule, if set, pauses the schedule of an agent whose triggers have reached their cap.
+	PauseSchedule func(ctx context.Context, agent string) error
 	// HostQueue is the task queue that only this worker serves; none if it is alone on its queue anyway.
 	HostQueue string
 	// Residents holds runs' browsers and MCP servers; its owner releases those of runs that end unseen.

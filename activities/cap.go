@@ -10,7 +10,6 @@ import (
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/triggers"
 )
 
 const reservePoll = 100 * time.Millisecond
@@ -91,8 +90,10 @@ func (j *job) stopTriggers(ctx context.Context) error {
 	if err := j.Store.StopTriggers(ctx, shared.Agent, j.workflowID, shared.Cap); err != nil {
 		return err
 	}
-	agent := triggers.Agent{Name: shared.Agent, Store: j.Store, Client: activity.GetClient(ctx), Namespace: activity.GetInfo(ctx).Namespace}
-	if err := agent.SyncPause(ctx); err != nil { // the next tick is refused too, and tries again
+	if j.PauseSchedule == nil {
+		return nil
+	}
+	if err := j.PauseSchedule(ctx, shared.Agent); err != nil { // the next tick is refused too, and tries again
 		activity.GetLogger(ctx).Warn("the schedule is not paused", "error", j.errorText(err.Error()))
 	}
 	return nil

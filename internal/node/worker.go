@@ -20,6 +20,7 @@ import (
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/runs/live"
 	"github.com/orchard/orchard/internal/tool/resident"
+	"github.com/orchard/orchard/internal/triggers"
 	"github.com/orchard/orchard/workflows"
 )
 
@@ -97,6 +98,9 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 		settings.Interceptors = append(settings.Interceptors, config.Telemetry.Interceptor())
 	}
 	config.Store, config.Home, config.IsOpen, config.Searchable, config.Residents = c.Store, c.home, c.isOpen, c.searchable, w.residents
+	config.PauseSchedule = func(ctx context.Context, agent string) error {
+		return (&triggers.Agent{Name: agent, Store: c.Store, Client: c.Client, Namespace: c.Namespace}).SyncPause(ctx)
+	}
 	board := cmp.Or(options.Board, &live.Board{})
 	config.OnText, config.OnTextEnd, w.endLive = board.Add, board.End, c.publish(board)
 	w.pollers = []sdk.Worker{sdk.New(c.Client, options.Queue, settings)}
