@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/orchard/orchard/cmd/cli/internal/command"
-	_ "github.com/orchard/orchard/cmd/cli/internal/startup" // for its init
 	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/node/embedded/server"
 	"github.com/orchard/orchard/packs/skill"
