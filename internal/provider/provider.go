@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 )
 
 // Provider is one model at one provider. It is safe for concurrent use.
@@ -89,15 +90,10 @@ func NewReply(answer effect.ModelReply, opaque Opaque) Reply {
 
 // KeyVariable names the environment variable that holds a provider's key by
 // default. It is empty for a provider that needs none.
-func KeyVariable(provider string) string {
-	if slices.Contains(Keyed, provider) {
-		return strings.ToUpper(provider) + "_API_KEY"
-	}
-	return ""
-}
+func KeyVariable(provider string) string { return ir.ProviderNamed(provider).KeyVariable }
 
 // Keyed lists the providers that need a key.
-var Keyed = []string{"openai", "anthropic", "groq", "together", "openrouter"}
+var Keyed = slices.DeleteFunc(ir.ProviderNames(), func(name string) bool { return KeyVariable(name) == "" })
 
 // RetryableStatus tells whether an HTTP status stands for trouble that will pass.
 func RetryableStatus(status int) bool {

@@ -10,19 +10,11 @@ import (
 
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/value"
-	"github.com/orchard/orchard/internal/provider"
 )
-
-func providerKeys() (names []string) {
-	for _, name := range provider.Keyed {
-		names = append(names, provider.KeyVariable(name))
-	}
-	return names
-}
 
 // APIKey gives a model's key, which is empty only if its provider needs none.
 func (e *Env) APIKey(m ir.Model) (string, error) {
-	own := provider.KeyVariable(m.Provider)
+	own := ir.ProviderNamed(m.Provider).KeyVariable
 	needed := own != ""
 	setting := m.APIKey
 	if setting.IsNull() {
@@ -62,10 +54,6 @@ func reads(setting value.Value, name string) bool {
 	return false
 }
 
-var providerHosts = map[string]string{
-	"openai": "api.openai.com", "anthropic": "api.anthropic.com", "groq": "api.groq.com", "together": "api.together.xyz", "openrouter": "openrouter.ai",
-}
-
 // vouchesFor reports whether a model's address is out of the hands of whoever deployed the
 // program: the provider's own, this machine's, or exactly a variable that the worker allows.
 func (e *Env) vouchesFor(m ir.Model) bool {
@@ -82,8 +70,9 @@ func (e *Env) vouchesFor(m ir.Model) bool {
 	if err != nil {
 		return false
 	}
+	own, _ := url.Parse(ir.ProviderNamed(m.Provider).BaseURL) // a test checks the addresses in the table
 	ip, _ := netip.ParseAddr(u.Hostname())
-	return ip.IsLoopback() || u.Hostname() == "localhost" || u.Scheme == "https" && u.Host == providerHosts[m.Provider]
+	return ip.IsLoopback() || u.Hostname() == "localhost" || u.Scheme == "https" && u.Host == own.Host
 }
 
 func keySource(setting value.Value) string {

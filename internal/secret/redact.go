@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -37,7 +38,7 @@ func (e *Env) Redactor(revealed []string) *Redactor {
 		public[text] = true
 	}
 	r := &Redactor{rules: map[byte][]rule{}}
-	for _, name := range slices.Concat(e.names, providerKeys()) {
+	for _, name := range slices.Concat(e.names, ir.ProviderKeyVariables()) {
 		text, _ := e.find(name)
 		if public[text] {
 			continue

@@ -33,7 +33,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 }
 
 func clearKeys(t *testing.T) {
-	for _, name := range providerKeys() {
+	for _, name := range ir.ProviderKeyVariables() {
 		t.Setenv(name, "")
 	}
 }

@@ -16,6 +16,7 @@ import (
 	sdk "github.com/sashabaranov/go-openai"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/provider/transport"
 )
@@ -32,12 +33,12 @@ var embedLimits = transport.Limits{Silence: 2 * time.Minute, Bytes: 64 << 20}
 
 const notEmbeddings = "the reply is not one embedding for each input; check base_url, and that the model makes embeddings"
 
-var embeddingProviders = map[string]struct {
-	url, model string
-	request    func(*Embedder, context.Context, link, []string) ([][]float32, error)
-}{
-	"openai": {"https://api.openai.com/v1", "text-embedding-3-small", (*Embedder).askOpenAI},
-	"ollama": {"http://localhost:11434", "nomic-embed-text", (*Embedder).askOllama},
+// embeddingRequest asks for the vectors of some texts, in one protocol.
+type embeddingRequest func(*Embedder, context.Context, link, []string) ([][]float32, error)
+
+var embeddingRequests = map[ir.Protocol]embeddingRequest{
+	ir.OpenAIProtocol: (*Embedder).askOpenAI,
+	ir.OllamaProtocol: (*Embedder).askOllama,
 }
 
 // Embedder is an embedding model at a provider.
@@ -45,21 +46,22 @@ type Embedder struct {
 	id       string // names its vectors, which mean nothing beside another model's or server's
 	config   provider.Config
 	endpoint transport.Endpoint
-	request  func(*Embedder, context.Context, link, []string) ([][]float32, error)
+	request  embeddingRequest
 }
 
 // NewEmbedder checks cfg. Without a name it takes the provider's usual model.
 func NewEmbedder(cfg provider.Config) (*Embedder, error) {
-	own, ok := embeddingProviders[cfg.Provider]
+	own := ir.ProviderNamed(cfg.Provider)
+	request, ok := embeddingRequests[own.EmbeddingProtocol]
 	if !ok {
-		return nil, fmt.Errorf("provider %q has none: use openai or ollama", cfg.Provider)
+		return nil, fmt.Errorf("provider %q has none: use %s", cfg.Provider, strings.Join(ir.EmbeddingProviderNames(), " or "))
 	}
-	cfg.Name = cmp.Or(cfg.Name, own.model)
-	endpoint, err := transport.NewEndpoint(cfg, own.url)
+	cfg.Name = cmp.Or(cfg.Name, own.EmbeddingModel)
+	endpoint, err := transport.NewEndpoint(cfg)
 	if err != nil {
 		return nil, err
 	}
-	return &Embedder{digest(cfg.Maker() + " " + cfg.Name), cfg, endpoint, own.request}, nil
+	return &Embedder{digest(cfg.Maker() + " " + cfg.Name), cfg, endpoint, request}, nil
 }
 
 func (e *Embedder) embed(ctx context.Context, texts []string) ([][]float32, error) {

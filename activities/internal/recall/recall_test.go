@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/store/storetest"
 	"github.com/orchard/orchard/internal/tool/egress"
 )
@@ -42,6 +44,14 @@ func TestChunksEndWithParagraphs(t *testing.T) {
 	paragraph := strings.TrimSpace(strings.Repeat("One sentence. ", 50))
 	if got := chunk(paragraph + "\r\n\r\n" + paragraph); !slices.Equal(got, []string{paragraph, paragraph}) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestEveryEmbeddingProviderHasARequestAndAModel(t *testing.T) {
+	for _, name := range ir.EmbeddingProviderNames() {
+		if _, err := NewEmbedder(provider.Config{Provider: name, APIKey: "key"}); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
 }
 

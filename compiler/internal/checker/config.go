@@ -8,8 +8,6 @@ import (
 	"github.com/orchard/orchard/internal/core/value"
 )
 
-var providers = []string{"openai", "anthropic", "ollama", "groq", "together", "openrouter", "mock"}
-
 func defaultAgent(name, dir string) ir.Agent {
 	return ir.Agent{
 		Name: name, Dir: dir,
@@ -67,7 +65,7 @@ func (c *checker) models(block *ast.Config) []ir.Model {
 func (c *checker) model(at ast.Node, fields []*ast.Field, m ir.Model, fallback setter) ir.Model {
 	nameAt := at
 	setters := map[string]setter{
-		"provider": c.choice(&m.Provider, providers...),
+		"provider": c.choice(&m.Provider, ir.ProviderNames()...),
 		"name": func(f *ast.Field) {
 			nameAt = f.Value
 			c.sealedText(&m.Name)(f)
@@ -90,12 +88,12 @@ func (c *checker) model(at ast.Node, fields []*ast.Field, m ir.Model, fallback s
 	seen := c.settings("model", fields, setters)
 	switch {
 	case !seen["provider"]:
-		c.hintf(at, c.oneOf("", providers), "the model has no provider")
-	case m.Provider == "mock" && !seen["name"]:
+		c.hintf(at, c.oneOf("", ir.ProviderNames()), "the model has no provider")
+	case m.Provider == ir.MockProvider && !seen["name"]:
 		m.Name = value.Str("echo")
-	case m.Provider == "mock" && m.Name.HasSecret():
+	case m.Provider == ir.MockProvider && m.Name.HasSecret():
 		c.errorf(nameAt, "the name of a mock cannot come from env, since its script is read now")
-	case m.Provider == "mock" && m.Name.Kind() == value.KindStr && m.Name.Str() != "echo":
+	case m.Provider == ir.MockProvider && m.Name.Kind() == value.KindStr && m.Name.Str() != "echo":
 		m.Script = c.readText(nameAt, "mock script", m.Name.Str())
 	case !seen["name"] && c.file.Errors() == before:
 		c.hintf(at, `add name: "..."`, "the model has no name")
@@ -138,7 +136,7 @@ func (c *checker) memory(block *ast.Config, m *ir.Memory) {
 	embeddings := c.nestedBlock(func(_ *ast.Ident, fields []*ast.Field) {
 		model := &ir.Model{Provider: "none"}
 		c.settings("embeddings", fields, map[string]setter{
-			"provider": c.choice(&model.Provider, "none", "openai", "ollama"),
+			"provider": c.choice(&model.Provider, append([]string{"none"}, ir.EmbeddingProviderNames()...)...),
 			"model":    c.sealedText(&model.Name), "api_key": c.sealedText(&model.APIKey), "base_url": c.sealedText(&model.BaseURL),
 		})
 		if model.Provider != "none" {

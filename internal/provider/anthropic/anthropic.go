@@ -24,7 +24,6 @@ import (
 )
 
 const (
-	ownURL = "https://api.anthropic.com"
 	// apiVersion is older than the SDK's own, whose requests have no temperature. Gateways speak this one too.
 	apiVersion = "2023-06-01"
 	// stopWait is how long a finished reply waits for the end of its stream.
@@ -40,7 +39,7 @@ type model struct {
 
 // New makes a model at Anthropic, or at a server that imitates it.
 func New(cfg provider.Config) (provider.Provider, error) {
-	endpoint, err := transport.NewEndpoint(cfg, ownURL)
+	endpoint, err := transport.NewEndpoint(cfg)
 	if err != nil {
 		return nil, err
 	}

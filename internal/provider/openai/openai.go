@@ -17,6 +17,7 @@ import (
 	sdk "github.com/sashabaranov/go-openai"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/provider/prompttools"
 	"github.com/orchard/orchard/internal/provider/transport"
@@ -25,17 +26,6 @@ import (
 // usageWait is how long a finished reply waits for the chunk with its usage.
 const usageWait = 10 * time.Second
 
-var ownURLs = map[string]string{
-	"openai":     "https://api.openai.com/v1",
-	"groq":       "https://api.groq.com/openai/v1",
-	"together":   "https://api.together.xyz/v1",
-	"openrouter": "https://openrouter.ai/api/v1",
-	"ollama":     "http://localhost:11434",
-}
-
-// Serves tells whether a provider is one of this package's.
-func Serves(name string) bool { return ownURLs[name] != "" }
-
 type model struct {
 	config    provider.Config
 	endpoint  transport.Endpoint
@@ -43,16 +33,16 @@ type model struct {
 	usageWait time.Duration
 }
 
-// New makes a model of a provider that this package Serves.
+// New makes a model of a provider that speaks OpenAI's protocol.
 func New(cfg provider.Config) (provider.Provider, error) {
-	endpoint, err := transport.NewEndpoint(cfg, ownURLs[cfg.Provider])
+	endpoint, err := transport.NewEndpoint(cfg)
 	if err != nil {
 		return nil, err
 	}
 	base := endpoint.URL
 	base.Path = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/chat/completions")
-	if cfg.Provider == "ollama" && !strings.HasSuffix(base.Path, "/v1") {
-		base.Path += "/v1"
+	if path := ir.ProviderNamed(cfg.Provider).ChatPath; !strings.HasSuffix(base.Path, path) {
+		base.Path += path
 	}
 	return &model{config: cfg, endpoint: endpoint, limits: transport.DefaultLimits, usageWait: usageWait}, nil
 }

@@ -48,7 +48,7 @@ func Of(m ir.Model, name string) *policy.Price {
 	case m.Pricing != nil:
 		input := policy.MoneyOf(m.Pricing.Input)
 		return &policy.Price{Rates: perToken(policy.Rates{Input: input, Cached: input, CacheWrite: input, Output: policy.MoneyOf(m.Pricing.Output)})}
-	case m.Provider == "mock", m.Provider == "ollama":
+	case ir.ProviderNamed(m.Provider).Free:
 		return &policy.Price{}
 	}
 	models := listed().Providers[m.Provider]

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider"
 )
 
@@ -25,7 +26,7 @@ func TestLive(t *testing.T) {
 	}
 	for name, usual := range liveModels {
 		t.Run(name, func(t *testing.T) {
-			keyVariable, modelVariable := provider.KeyVariable(name), "ORCH_TEST_"+strings.ToUpper(name)+"_MODEL"
+			keyVariable, modelVariable := ir.ProviderNamed(name).KeyVariable, "ORCH_TEST_"+strings.ToUpper(name)+"_MODEL"
 			cfg := provider.Config{Provider: name, Name: cmp.Or(os.Getenv(modelVariable), usual), APIKey: os.Getenv(keyVariable)}
 			if cfg.Name == "" || (keyVariable != "" && cfg.APIKey == "") {
 				t.Skipf("set %s", cmp.Or(keyVariable, modelVariable))

@@ -4,6 +4,7 @@ package providers
 import (
 	"fmt"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/provider/anthropic"
 	"github.com/orchard/orchard/internal/provider/mock"
@@ -13,12 +14,12 @@ import (
 // New makes the provider that cfg names. It makes no request and is cheap
 // enough to call for each one. An error is a mistake in cfg, which no retry mends.
 func New(cfg provider.Config) (provider.Provider, error) {
-	switch {
-	case cfg.Provider == "mock":
+	switch ir.ProviderNamed(cfg.Provider).Protocol {
+	case ir.MockProtocol:
 		return mock.New(cfg)
-	case cfg.Provider == "anthropic":
+	case ir.AnthropicProtocol:
 		return anthropic.New(cfg)
-	case openai.Serves(cfg.Provider):
+	case ir.OpenAIProtocol:
 		return openai.New(cfg)
 	}
 	return nil, fmt.Errorf("the provider %q is not supported", cfg.Provider)

@@ -1,11 +1,43 @@
 package providers
 
 import (
+	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider"
 )
+
+func TestEveryProviderIsWhole(t *testing.T) {
+	docs, err := os.ReadFile("../../../docs/models.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, p := range ir.Providers {
+		if _, err := New(provider.Config{Provider: p.Name, Name: "echo", APIKey: testKey}); err != nil {
+			t.Errorf("%s needs a valid BaseURL, and a Protocol that New knows: %v", p.Name, err)
+		}
+		if p.Protocol == ir.MockProtocol {
+			continue
+		}
+		key := "none"
+		if p.KeyVariable != "" {
+			key = "`" + p.KeyVariable + "`"
+		}
+		if row := fmt.Sprintf("| `%s` | %s | `%s`", p.Name, key, p.BaseURL); !strings.Contains(string(docs), row) {
+			t.Errorf("docs/models.md lacks the row %s", row)
+		}
+		if !slices.ContainsFunc(subjects, func(s subject) bool { return s.provider == p.Name }) {
+			t.Errorf("%s is not among the subjects of the contract suite", p.Name)
+		}
+		if _, listed := liveModels[p.Name]; !listed {
+			t.Errorf("%s is not in liveModels", p.Name)
+		}
+	}
+}
 
 func TestNewNamesTheMistake(t *testing.T) {
 	for cfg, want := range map[provider.Config]string{

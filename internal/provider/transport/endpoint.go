@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider"
 )
 
@@ -24,22 +25,23 @@ type Endpoint struct {
 	config provider.Config
 }
 
-// NewEndpoint checks cfg, with ownURL standing in for a missing base URL.
+// NewEndpoint checks cfg, with the provider's own address standing in for a missing base URL.
 // A server that the user names may need no key.
-func NewEndpoint(cfg provider.Config, ownURL string) (Endpoint, error) {
+func NewEndpoint(cfg provider.Config) (Endpoint, error) {
+	own := ir.ProviderNamed(cfg.Provider)
 	key, address := strings.TrimSpace(cfg.APIKey), strings.TrimSpace(cfg.BaseURL)
 	if address == "" {
-		if variable := provider.KeyVariable(cfg.Provider); key == "" && variable != "" {
-			return Endpoint{}, fmt.Errorf("%s needs an API key: set %s", cfg.Provider, variable)
+		if key == "" && own.KeyVariable != "" {
+			return Endpoint{}, fmt.Errorf("%s needs an API key: set %s", cfg.Provider, own.KeyVariable)
 		}
-		address = ownURL
+		address = own.BaseURL
 	}
 	base, err := url.Parse(address)
 	switch {
 	case cfg.Name == "":
 		return Endpoint{}, errors.New("the model needs a name")
 	case err != nil || (base.Scheme != "http" && base.Scheme != "https") || base.Hostname() == "":
-		return Endpoint{}, fmt.Errorf("base_url must be an http or https address, such as %s", ownURL)
+		return Endpoint{}, fmt.Errorf("base_url must be an http or https address, such as %s", own.BaseURL)
 	case strings.ContainsFunc(key, unicode.IsControl):
 		return Endpoint{}, fmt.Errorf("the API key for %s has a line break or a control character in it", cfg.Provider)
 	}
@@ -57,7 +59,7 @@ func (e Endpoint) Explain(fault *effect.ModelFault) *effect.ModelFault {
 		// Whole words only, so that no other secret is left in part either.
 		text = text[:max(0, strings.LastIndexByte(text[:maxMessageBytes], ' '))] + " …"
 	}
-	variable := provider.KeyVariable(e.config.Provider)
+	variable := ir.ProviderNamed(e.config.Provider).KeyVariable
 	switch {
 	case fault.Status == http.StatusUnauthorized && variable != "":
 		text += fmt.Sprintf(" (check %s, or api_key if the model has one)", variable)
