@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 
 	"github.com/joho/godotenv"
+
+	"github.com/orchard/orchard/internal/text"
 )
 
 const (
@@ -30,9 +32,9 @@ func readDotenv(dir string, files []string) (map[string]string, error) {
 		if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
 			failures = append(failures, fmt.Errorf("the env file %s cannot be read: %w", file, err))
 		}
-		for name, text := range variables {
+		for name, setting := range variables {
 			if _, set := all[name]; !set {
-				all[name] = text
+				all[name] = setting
 			}
 		}
 	}
@@ -62,7 +64,7 @@ func readVariables(path string) (map[string]string, error) {
 		return nil, errors.New("it is UTF-16; save it as UTF-8")
 	}
 	// Without a last line break, the parser takes a stray word for the value of an empty name.
-	variables, err := godotenv.UnmarshalBytes(append(bytes.TrimPrefix(data, []byte("\uFEFF")), '\n'))
+	variables, err := godotenv.UnmarshalBytes(append(text.TrimBOM(data), '\n'))
 	if err != nil {
 		// The parser's own message quotes the file, secrets included.
 		return nil, errors.New("a line is not NAME=value, or a quote is not closed")

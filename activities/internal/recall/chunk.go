@@ -18,7 +18,7 @@ var boundaries = [][]string{
 
 // chunk cuts text into passages, and drops nothing but white space between them.
 func chunk(text string) (passages []string) {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
+	text = strings.ReplaceAll(text, "\r\n", "\n")
 	for text = strings.TrimSpace(strings.ToValidUTF8(text, "\uFFFD")); text != ""; {
 		end := passageEnd(text)
 		passages = append(passages, strings.TrimSpace(text[:end]))

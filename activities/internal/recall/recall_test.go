@@ -28,7 +28,7 @@ func TestChunksAreBoundedAndLoseNothing(t *testing.T) {
 		for range random.IntN(200) {
 			text.WriteString(pieces[random.IntN(len(pieces))])
 		}
-		passages := chunk("\uFEFF" + text.String())
+		passages := chunk(text.String())
 		for _, p := range passages {
 			if p == "" || len(p) > maxPassage || !utf8.ValidString(p) {
 				t.Fatalf("bad passage %q", p)

@@ -7,6 +7,8 @@ import (
 	"sort"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/orchard/orchard/internal/text"
 )
 
 const (
@@ -43,7 +45,7 @@ func NewFile(path string, data []byte) (*File, bool) {
 		f.Error(Span{}, "the file is encoded as UTF-16, not UTF-8", "save it again as UTF-8")
 		return f, false
 	}
-	f.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\uFEFF"))
+	f.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text.TrimBOM(data)))
 	f.index()
 	for i, r := range f.Text {
 		if r == utf8.RuneError && !strings.HasPrefix(f.Text[i:], "\uFFFD") {

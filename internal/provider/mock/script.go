@@ -65,7 +65,7 @@ func load(script string) ([]turn, error) {
 }
 
 func parse(script string) ([]turn, error) {
-	dec := yaml.NewDecoder(strings.NewReader(strings.TrimPrefix(script, "\ufeff")))
+	dec := yaml.NewDecoder(strings.NewReader(script))
 	var doc, next yaml.Node
 	if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 		return nil, nil

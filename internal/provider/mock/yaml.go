@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/orchard/orchard/internal/provider/dialect"
+	"github.com/orchard/orchard/internal/text"
 )
 
 // Aliases let a short script stand for a huge or endless one, so reading is bounded.
@@ -152,9 +153,9 @@ func JSON(node *yaml.Node) ([]byte, error) {
 }
 
 // WithCause adds to an error in a YAML file what pasting from a page may have left there.
-func WithCause(err error, text string) error {
+func WithCause(err error, file string) error {
 	number := 0
-	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
+	for line := range strings.Lines(text.TrimBOM(file)) {
 		number++
 		switch {
 		case strings.HasPrefix(line, "```"):

@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/orchard/orchard/internal/provider/transport"
+	"github.com/orchard/orchard/internal/text"
 )
 
 const (
@@ -57,7 +58,7 @@ func (e *events) advance() error {
 	}
 	switch {
 	case more:
-		e.readLine(bytes.TrimSpace(bytes.TrimPrefix(e.lines.Bytes(), []byte("\ufeff"))))
+		e.readLine(bytes.TrimSpace(text.TrimBOM(e.lines.Bytes())))
 		return nil
 	case e.lines.Err() != nil:
 		return e.lines.Err()

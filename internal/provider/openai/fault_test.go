@@ -76,12 +76,12 @@ func TestFaultsInsideA200(t *testing.T) {
 		want effect.ModelFault
 	}{
 		"bare close":        {sse(half), passing("ended early")},
-		"cut in an event":   {sse(text("hi")) + `data: {"choi`, passing("ended early")},
+		"cut in an event":   {sse(textChunk("hi")) + `data: {"choi`, passing("ended early")},
 		"cut JSON":          {`{"choices":[{"mess`, passing("ended early")},
 		"nothing":           {"", passing("ended early")},
 		"only the marker":   {sse(done), passing("empty")},
 		"marker mid-call":   {sse(half, done), passing("inside a tool call")},
-		"garbage":           {sse(text("hi"), "{oops", stop), passing("malformed")},
+		"garbage":           {sse(textChunk("hi"), "{oops", stop), passing("malformed")},
 		"error first":       {": wait\n\n" + sse(half, `{"error":"upstream died"}`), passing("upstream died")},
 		"error event":       {sse(half) + "event: error\ndata: overloaded\n\n", passing("overloaded")},
 		"error finish":      {sse(half, `{"choices":[{"finish_reason":"error"}]}`, done), passing(`"error"`)},
@@ -107,7 +107,7 @@ func stalling(t *testing.T, body string) *model {
 }
 
 func TestSilenceIsBounded(t *testing.T) {
-	m := stalling(t, sse(text("hi")))
+	m := stalling(t, sse(textChunk("hi")))
 	m.limits.Silence = 50 * time.Millisecond
 	if _, fault := m.Complete(t.Context(), hello()); fault == nil || !fault.Retryable || !strings.Contains(fault.Message, "nothing arrived") {
 		t.Errorf("got %+v", fault)
@@ -115,7 +115,7 @@ func TestSilenceIsBounded(t *testing.T) {
 }
 
 func TestAFinishedReplyDoesNotWaitForTheConnection(t *testing.T) {
-	m := stalling(t, sse(text("hi"), stop))
+	m := stalling(t, sse(textChunk("hi"), stop))
 	m.usageWait = time.Millisecond
 	if reply := complete(t, m, hello()); reply.Text != "hi" || !reply.Estimated {
 		t.Errorf("got %+v", reply)
@@ -127,7 +127,7 @@ func TestPartialTextIsNeverAReply(t *testing.T) {
 	defer cancel()
 	req := hello()
 	req.OnText = func(string) { cancel() }
-	_, fault := stalling(t, sse(text("hi"))).Complete(ctx, req)
+	_, fault := stalling(t, sse(textChunk("hi"))).Complete(ctx, req)
 	expectFault(t, fault, effect.ModelFault{Message: "canceled", Retryable: true, MaybeBilled: true})
 }
 
@@ -138,7 +138,7 @@ func TestSizeIsBounded(t *testing.T) {
 	_, fault := m.Complete(t.Context(), hello())
 	expectFault(t, fault, tooLarge)
 
-	_, fault = stalling(t, strings.Repeat(sse(text(strings.Repeat("x", 1<<20))), 17)).Complete(t.Context(), hello())
+	_, fault = stalling(t, strings.Repeat(sse(textChunk(strings.Repeat("x", 1<<20))), 17)).Complete(t.Context(), hello())
 	expectFault(t, fault, tooLarge)
 }
 

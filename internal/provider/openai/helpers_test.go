@@ -46,7 +46,7 @@ func raw(body string) modeltest.Reply { return modeltest.Reply{Status: http.Stat
 
 func sse(events ...string) string { return "data: " + strings.Join(events, "\n\ndata: ") + "\n\n" }
 
-func text(content string) string { return `{"choices":[{"delta":{"content":"` + content + `"}}]}` }
+func textChunk(content string) string { return `{"choices":[{"delta":{"content":"` + content + `"}}]}` }
 
 func calls(deltas string) string { return `{"choices":[{"delta":{"tool_calls":[` + deltas + `]}}]}` }
 

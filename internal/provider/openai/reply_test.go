@@ -18,11 +18,11 @@ import (
 
 func TestFramings(t *testing.T) {
 	for name, body := range map[string]string{
-		"no end marker":     sse(text("hi"), stop),
-		"no finish reason":  sse(text("hi"), done),
-		"BOM and CRLF":      "\ufeff" + strings.ReplaceAll(sse(text("hi"), stop, done), "\n", "\r\n"),
-		"no blank lines":    "data:" + text("hi") + "\ndata:" + stop,
-		"many comments":     strings.Repeat(": waiting\n\n", 1000) + sse(text("hi"), stop, done),
+		"no end marker":     sse(textChunk("hi"), stop),
+		"no finish reason":  sse(textChunk("hi"), done),
+		"BOM and CRLF":      "\ufeff" + strings.ReplaceAll(sse(textChunk("hi"), stop, done), "\n", "\r\n"),
+		"no blank lines":    "data:" + textChunk("hi") + "\ndata:" + stop,
+		"many comments":     strings.Repeat(": waiting\n\n", 1000) + sse(textChunk("hi"), stop, done),
 		"data on two lines": "event: message\ndata: {\"choices\":\ndata: [{\"delta\":{\"content\":\"hi\"}}]}\n\n" + sse(stop),
 		"null error":        sse(`{"error":null,"choices":[{"delta":{"content":"hi"}}]}`, stop),
 		"content in parts":  sse(`{"choices":[{"delta":{"content":[{"type":"thinking","thinking":[{"type":"text","text":"no"}]},{"type":"text","text":"hi"}]}}]}`, stop),
@@ -45,7 +45,7 @@ func TestUsage(t *testing.T) {
 		`{"usage":{"prompt_tokens":30,"completion_tokens":2,"prompt_cache_hit_tokens":99}}`:                                                      {Cached: 30, Output: 2},
 		`{"x_groq":{"usage":{"prompt_tokens":3,"completion_tokens":4.0,"total_tokens":-1}}}`:                                                     {Input: 3, Output: 4},
 	} {
-		reply := complete(t, connect(t, always(t, raw(sse(text("hi"), stop, last, done))).URL), hello())
+		reply := complete(t, connect(t, always(t, raw(sse(textChunk("hi"), stop, last, done))).URL), hello())
 		if reply.Tokens != want || reply.Estimated {
 			t.Errorf("%s: got %+v", last, reply)
 		}
@@ -129,7 +129,7 @@ func TestRecordings(t *testing.T) {
 }
 
 func FuzzReply(f *testing.F) {
-	f.Add(sse(text("hi"), calls(`{"index":0,"id":"x","function":{"name":"a","arguments":"{}"}}`), stop, done))
+	f.Add(sse(textChunk("hi"), calls(`{"index":0,"id":"x","function":{"name":"a","arguments":"{}"}}`), stop, done))
 	f.Add("event: error\ndata: {\"message\":\"x\"}\n\n{\"choices\":[{\"message\":{\"reasoning_details\":[{\"type\":\"reasoning.text\"}]}}]}")
 	f.Fuzz(func(t *testing.T, body string) {
 		framed, _ := io.ReadAll(newEvents(io.NopCloser(strings.NewReader(body))))

@@ -39,7 +39,7 @@ func TestRequestAndStreamedReply(t *testing.T) {
 
 func TestAddresses(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, sse(text(r.RequestURI+r.Header.Get("Authorization")), stop, done))
+		_, _ = io.WriteString(w, sse(textChunk(r.RequestURI+r.Header.Get("Authorization")), stop, done))
 	})
 	for _, c := range []struct{ provider, path, want string }{
 		{"ollama", "", "/v1/chat/completions"},
@@ -179,7 +179,7 @@ func TestRedirects(t *testing.T) {
 			http.Redirect(w, r, "/here", http.StatusPermanentRedirect)
 		default:
 			body, _ := io.ReadAll(r.Body)
-			_, _ = io.WriteString(w, sse(text(fmt.Sprint(strings.Contains(string(body), "hello"))), stop))
+			_, _ = io.WriteString(w, sse(textChunk(fmt.Sprint(strings.Contains(string(body), "hello"))), stop))
 		}
 	})
 	_, fault := connect(t, url+"/away").Complete(t.Context(), hello())

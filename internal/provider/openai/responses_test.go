@@ -178,7 +178,7 @@ func TestWithoutTheResponsesEndpointReasoningIsTurnedOff(t *testing.T) {
 	})
 	translating := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), `"reasoning_effort":"none"`) {
-			_, _ = io.WriteString(w, sse(text("ok"), stop, done))
+			_, _ = io.WriteString(w, sse(textChunk("ok"), stop, done))
 			return
 		}
 		http.Error(w, complaint, http.StatusBadRequest)

@@ -17,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/orchard/orchard/internal/secret"
+	"github.com/orchard/orchard/internal/text"
 	"github.com/orchard/orchard/internal/tool/process"
 	"github.com/orchard/orchard/internal/tool/toolenv"
 )
@@ -80,7 +81,7 @@ func (c *child) sift(output io.Reader, messages io.Writer) error {
 	lines := bufio.NewScanner(output)
 	lines.Buffer(nil, maxMessage)
 	for lines.Scan() {
-		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+		line := bytes.TrimSpace(text.TrimBOM(lines.Bytes()))
 		to := io.Writer(&c.log)
 		if bytes.Contains(line, []byte(`"jsonrpc"`)) && json.Valid(line) {
 			to = messages

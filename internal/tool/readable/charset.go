@@ -15,10 +15,10 @@ import (
 // declarationReach is how far into a page a meta tag is looked for. The standard asks for 1 KiB, which pages ignore.
 const declarationReach = 256 << 10
 
-// decode gives the body as UTF-8, by its byte order mark, its Content-Type or its meta tag.
-func decode(r *egress.Response, isHTML bool) string {
-	if _, _, certain := charset.DetermineEncoding(r.Body, r.Header.Get("Content-Type")); certain {
-		return r.Text()
+// charsetOf names a body's charset, by its byte order mark, its Content-Type or its meta tag.
+func charsetOf(r *egress.Response, isHTML bool) string {
+	if _, name, certain := charset.DetermineEncoding(r.Body, r.Header.Get("Content-Type")); certain {
+		return name
 	}
 	var declared string
 	if isHTML {
@@ -26,14 +26,9 @@ func decode(r *egress.Response, isHTML bool) string {
 	}
 	// Other charsets hardly ever make valid UTF-8 by chance, except this one, which has seven bits.
 	if utf8.Valid(r.Body) && declared != "iso-2022-jp" {
-		return string(r.Body)
+		return "utf-8"
 	}
-	encoding, _ := charset.Lookup(cmp.Or(declared, "windows-1252"))
-	decoded, err := encoding.NewDecoder().Bytes(r.Body)
-	if err != nil {
-		return r.Text()
-	}
-	return string(decoded)
+	return cmp.Or(declared, "windows-1252")
 }
 
 // declaredCharset gives the standard name of the first known charset in a meta tag.

@@ -2,7 +2,6 @@
 package readable
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"mime"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/orchard/orchard/internal/text"
 	"github.com/orchard/orchard/internal/tool/egress"
 )
 
@@ -43,7 +43,7 @@ func Fetch(ctx context.Context, guard egress.Guard, url string) (Page, error) {
 		return Page{}, fmt.Errorf("%s sent %.100s, which is not a page or text", address.Host, media)
 	}
 	isHTML := media == "text/html" || media == "application/xhtml+xml"
-	page.Text = decode(response, isHTML)
+	page.Text = text.Decode(response.Body, charsetOf(response, isHTML))
 	if isHTML {
 		page.Title, page.Text = extract(ctx, page.Text, &address)
 	} else if strings.Contains(page.Text, "\x00") {
@@ -64,7 +64,7 @@ func CheckStatus(r *egress.Response) error {
 func mediaType(r *egress.Response) string {
 	media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // a bad one declares nothing
 	if media == "" || media == "application/octet-stream" {
-		media, _, _ = strings.Cut(http.DetectContentType(bytes.TrimPrefix(r.Body, []byte("\uFEFF"))), ";")
+		media, _, _ = strings.Cut(http.DetectContentType(text.TrimBOM(r.Body)), ";")
 	}
 	return media
 }

@@ -88,7 +88,7 @@ func readFile(ctx context.Context, args pathArgs) (contents, error) {
 		if len(data) > maxBytes {
 			return errTooLarge
 		}
-		result.Content, err = decodeText(data)
+		result.Content, err = fileText(data)
 		return err
 	})
 	return result, err

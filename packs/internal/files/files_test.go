@@ -189,11 +189,16 @@ func TestSizeLimit(t *testing.T) {
 
 func TestEncodings(t *testing.T) {
 	for _, data := range []string{"é€", "\uFEFFé€", "\xe9\x80", "é\x80", "\xff\xfe\xe9\x00\xac\x20", "\xfe\xff\x00\xe9\x20\xac", "\xff\xfe\x00\x00\xe9\x00\x00\x00\xac\x20\x00\x00"} {
-		if got, err := decodeText([]byte(data)); err != nil || got != "é€" {
+		if got, err := fileText([]byte(data)); err != nil || got != "é€" {
 			t.Errorf("%q reads as %q, %v", data, got, err)
 		}
 	}
-	_, err := decodeText([]byte("\x89PNG\x00"))
+	for data, want := range map[string]string{"": "", "a": "a", "\xe9": "é", "\xff\xfe": "", "\x00\x00\xfe\xff\x00\x00\x00a": "a"} {
+		if got, err := fileText([]byte(data)); err != nil || got != want {
+			t.Errorf("%q reads as %q, %v", data, got, err)
+		}
+	}
+	_, err := fileText([]byte("\x89PNG\x00"))
 	refused(t, err, "binary")
 }
 
