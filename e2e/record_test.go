@@ -14,6 +14,7 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
 	taskqueuepb "go.temporal.io/api/taskqueue/v1"
+	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -30,15 +31,19 @@ func TestRecordHistories(t *testing.T) {
 		t.Skip("give -record to add the missing histories")
 	}
 	for _, c := range []struct {
-		name, rollover   string
-		approve, cancels bool
-		code             int
+		name, rollover string
+		play           func(take) *process
+		code           int
 	}{
-		{name: "routines", rollover: "1", approve: true},
-		{name: "asked", rollover: "1", approve: true},
-		{name: "served", rollover: "1", approve: true},
-		{name: "faults", rollover: "2000", code: 1},
-		{name: "canceled", rollover: "2000", cancels: true, code: 1},
+		{name: "routines", rollover: "1", play: take.approved},
+		{name: "asked", rollover: "1", play: take.approved},
+		{name: "served", rollover: "1", play: take.approved},
+		{name: "faults", rollover: "2000", play: take.run, code: 1},
+		{name: "canceled", rollover: "2000", play: take.canceled, code: 1},
+		{name: "computing", rollover: "2000", play: take.run},
+		{name: "compacted", rollover: "2000", play: take.run},
+		{name: "forked", rollover: "2000", play: take.forked},
+		{name: "moved", rollover: "2000", play: take.moved},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -49,16 +54,8 @@ func TestRecordHistories(t *testing.T) {
 			}
 			p := newProject(t, nil).with("ORCH_ROLLOVER_EVENTS="+c.rollover, "SAVED_TOKEN=a-value-that-is-never-saved")
 			must(t, os.CopyFS(p.dir, os.DirFS(source)))
-			_, server := p.workerAndClient()
-			running := p.start("run", "main.orch", "-t", "go", "--id", c.name)
-			if c.approve {
-				signalApproval(running, server, c.name)
-			}
-			if c.cancels {
-				awaitApproval(running, server, c.name)
-				p.orch("cancel", c.name).wantCode(0)
-			}
-			t.Log(running.wait().wantCode(c.code))
+			worker, server := p.workerAndClient()
+			t.Log(c.play(take{p, c.name, worker, server}).wait().wantCode(c.code))
 
 			saved := files{"store.sql": dumpSQLite(t, filepath.Join(p.home, "store.db"))}
 			for i, h := range exportChain(t, server, c.name) {
@@ -71,6 +68,45 @@ func TestRecordHistories(t *testing.T) {
 			(&project{t: t, dir: target}).write(saved)
 		})
 	}
+}
+
+// take is the recording of one run. Each way to play it gives the process that ends with the run.
+type take struct {
+	*project
+	id     string
+	worker *process
+	server client.Client
+}
+
+func (k take) run() *process { return k.start("run", "main.orch", "-t", "go", "--id", k.id) }
+
+func (k take) approved() *process {
+	running := k.run()
+	signalApproval(running, k.server, k.id)
+	return running
+}
+
+func (k take) canceled() *process {
+	running := k.run()
+	awaitApproval(running, k.server, k.id)
+	k.orch("cancel", k.id).wantCode(0)
+	return running
+}
+
+func (k take) forked() *process {
+	k.orch("run", "main.orch", "-t", "go", "--id", "original").wantCode(0)
+	step := k.stepOf("original", "gen as int").Step
+	return k.start("fork", "original", "--at", fmt.Sprint(step), "--result", "7", "--id", k.id)
+}
+
+func (k take) moved() *process {
+	k.orch("deploy", "main.orch").wantCode(0)
+	running := k.start("start", "Moved", "-t", "go", "--id", k.id, "--wait")
+	awaitApproval(running, k.server, k.id)
+	k.worker.kill()
+	k.neighbour(k.t, nil).start("worker").says("worker started")
+	signalApproval(running, k.server, k.id)
+	return running
 }
 
 // scrub removes what names the machine. The workflow reads none of it.

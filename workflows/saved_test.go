@@ -76,7 +76,8 @@ func TestSavedHistoriesReplay(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			report, err := audit.Run(history.ChainOf(savedExecutions(t, name)...))
 			must(t, err)
-			if !report.OK || report.Open || report.FromSnapshot || len(report.Decisions) == 0 {
+			// Only a fork begins with a snapshot.
+			if !report.OK || report.Open || report.FromSnapshot != (name == "forked") || len(report.Decisions) == 0 {
 				t.Errorf("the audit says %+v", report)
 			}
 		})
