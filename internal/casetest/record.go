@@ -75,7 +75,8 @@ func Record(chain history.Chain, run *runs.Run) (c Case, err error) {
 }
 
 func (r *recording) issued(issue contract.Issue) {
-	if r.options = issue.Options; r.start.ID == "" {
+	r.options = issue.Options
+	if r.start.ID == "" {
 		saved, _ := issue.Save() // without it the case has the default session
 		_ = json.Unmarshal(saved, &r.start)
 	}

@@ -91,7 +91,8 @@ func (w *world) stubProcedures() error {
 			if err == nil {
 				v, err = typejson.Coerce(w.program, f.Result, given)
 			}
-			if end = ir.OpReturn; err != nil {
+			end = ir.OpReturn
+			if err != nil {
 				return fmt.Errorf("the stub of %s: %w", f.Name, err)
 			}
 		}
@@ -119,7 +120,8 @@ func (w *world) drive(m *machine.Machine) error {
 		if more || len(out.Cancels) > 0 || m.Outcome() != nil {
 			continue
 		}
-		if effects++; effects > maxEffects {
+		effects++
+		if effects > maxEffects {
 			return fmt.Errorf("the run had not ended after %d calls and waits", maxEffects)
 		}
 		open := slices.DeleteFunc(m.Waiting(), func(e effect.Effect) bool { return hung[e.Step] })
@@ -194,7 +196,8 @@ func (w *world) judge(outcome *machine.Outcome, usage policy.Usage) (faults []st
 	for _, limit := range []struct{ key, amount string }{{"spend", want.Spend}, {"max_spend", want.MaxSpend}} {
 		if amount, err := value.ParseMoney(limit.amount); limit.amount != "" && err != nil {
 			check(false, "%s: %v", limit.key, err)
-		} else if dollars := policy.MoneyOf(amount); limit.amount != "" {
+		} else if limit.amount != "" {
+			dollars := policy.MoneyOf(amount)
 			check(usage.Spend == dollars || (limit.key == "max_spend" && usage.Spend < dollars), "it spent $%s, against a %s of $%s", usage.Spend, limit.key, dollars)
 		}
 	}

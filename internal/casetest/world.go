@@ -71,7 +71,8 @@ func (w *world) model(e effect.Effect) (effect.Result, error) {
 		if w.turnsUsed[i] || (turn.When != "" && !strings.Contains(asked(e.Model), string(turn.When))) {
 			continue
 		}
-		if w.turnsUsed[i] = true; turn.Hangs {
+		w.turnsUsed[i] = true
+		if turn.Hangs {
 			return effect.Result{}, errHangs
 		}
 		if turn.Error != 0 {
@@ -103,7 +104,8 @@ func (t Turn) reply(step int) (*effect.ModelReply, error) {
 			return nil, misshapen
 		}
 		args := call.Get("args")
-		if text, _ := value.OrderedJSON(args); args.HasFields() {
+		if args.HasFields() {
+			text, _ := value.OrderedJSON(args)
 			args = value.Str(string(text))
 		} else if args.IsNull() {
 			args = value.Str("{}")

@@ -77,7 +77,8 @@ func (l *Library) Search(ctx context.Context, q Query) ([]string, error) {
 		return nil, nil
 	}
 	var scores []float64
-	if goal := q.Redactor.Text(q.Goal); q.Embedder == nil {
+	goal := q.Redactor.Text(q.Goal)
+	if q.Embedder == nil {
 		scores = keywordScores(indexes, goal)
 	} else {
 		var err error
@@ -93,7 +94,8 @@ func (l *Library) Search(ctx context.Context, q Query) ([]string, error) {
 		if slices.Contains(found, text) {
 			continue
 		}
-		if room -= len(text); room < 0 || len(found) >= q.TopK {
+		room -= len(text)
+		if room < 0 || len(found) >= q.TopK {
 			break
 		}
 		found = append(found, text)

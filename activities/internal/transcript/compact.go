@@ -77,7 +77,8 @@ func (c *Conversation) cutResults(limit int64) {
 			if m.Role != effect.Tool || len(m.Text) <= keep {
 				continue
 			}
-			if c.Messages[i].Text = value.Clip(m.Text, keep) + cutNote; strings.Contains(m.Text, fenceClose) {
+			c.Messages[i].Text = value.Clip(m.Text, keep) + cutNote
+			if strings.Contains(m.Text, fenceClose) {
 				c.Messages[i].Text += "\n" + fenceClose
 			}
 		}

@@ -161,7 +161,8 @@ func (c *checker) callMethod(e *ast.Call, member *ast.Member) facts {
 		}
 		calls := slices.Contains(ir.Methods[value.KindList][name].Params, "f")
 		for _, arg := range e.Args {
-			if f := c.expr(arg.Value); calls {
+			f := c.expr(arg.Value)
+			if calls {
 				c.invoke(f)
 			}
 		}

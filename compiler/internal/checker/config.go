@@ -155,7 +155,8 @@ func (c *checker) knowledge(block *ast.Config, a *ir.Agent) {
 	add := func(f *ast.Field) {
 		var text string
 		before := c.file.Errors()
-		if c.text(&text)(f); c.file.Errors() > before {
+		c.text(&text)(f)
+		if c.file.Errors() > before {
 			return
 		}
 		k := ir.Knowledge{Text: text}

@@ -87,7 +87,8 @@ func (c *checker) defaultOf(p *Param) value.Value {
 // constant checks and evaluates a constant expression.
 func (c *checker) constant(e ast.Expr) (value.Value, bool) {
 	before := c.file.Errors()
-	if c.expr(e); c.file.Errors() > before {
+	c.expr(e)
+	if c.file.Errors() > before {
 		return value.Null, false
 	}
 	return c.fold(e)

@@ -215,7 +215,8 @@ func (c *checker) signature(decls []*ast.Param, what string) *signature {
 	var params []*Param
 	seen := map[string]bool{}
 	for _, d := range decls {
-		if p := c.param(d, what); c.once(seen, d.Name, what) {
+		p := c.param(d, what)
+		if c.once(seen, d.Name, what) {
 			params = append(params, p)
 		}
 	}

@@ -122,7 +122,8 @@ func either(a, b facts) facts {
 func alongside(a, b facts) facts {
 	f := either(a, b)
 	if a.effect != nil && b.effect != nil && a.effect.level != b.effect.level {
-		if f.effect = a.effect; b.effect.level < a.effect.level {
+		f.effect = a.effect
+		if b.effect.level < a.effect.level {
 			f.effect = b.effect
 		}
 	}

@@ -44,7 +44,8 @@ func Tokens(text string, tokens []token.Token) string {
 		switch {
 		case i == 0:
 		case w.breaks > 0:
-			if out.WriteString("\n"); w.breaks > 1 && !closes && !slices.Contains(openers, words[i-1].Kind) {
+			out.WriteString("\n")
+			if w.breaks > 1 && !closes && !slices.Contains(openers, words[i-1].Kind) {
 				out.WriteString("\n")
 			}
 			if !closes {
@@ -58,7 +59,8 @@ func Tokens(text string, tokens []token.Token) string {
 			out.WriteString(strings.TrimRight(w.Text, " \t"))
 			continue
 		}
-		if out.WriteString(w.Text); slices.Contains(openers, w.Kind) {
+		out.WriteString(w.Text)
+		if slices.Contains(openers, w.Kind) {
 			open = append(open, base)
 		}
 		previous = w
@@ -109,7 +111,8 @@ func classify(text string, tokens []token.Token) (words []word) {
 		case t.Text == "!", t.Kind == token.Minus && (t.NewlineBefore || !endsValue(previous)):
 			w.role = prefix
 		}
-		if words = append(words, w); w.Kind != token.Comment {
+		words = append(words, w)
+		if w.Kind != token.Comment {
 			previous = w
 		}
 	}

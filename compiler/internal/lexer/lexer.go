@@ -148,7 +148,8 @@ func (l *lexer) blockComment() token.Kind {
 			l.pos += 2
 		case l.at("*/"):
 			l.pos += 2
-			if open--; open == 0 {
+			open--
+			if open == 0 {
 				return token.Comment
 			}
 		default:
@@ -187,7 +188,8 @@ func (l *lexer) number() token.Kind {
 	if l.decimal() {
 		kind = token.Float
 	}
-	if c, sign := l.peek(0), l.peek(1); c == 'e' || c == 'E' {
+	c, sign := l.peek(0), l.peek(1)
+	if c == 'e' || c == 'E' {
 		if isDigit(sign) || (sign == '+' || sign == '-') && isDigit(l.peek(2)) {
 			l.pos += 2
 			l.skipWhile(func(r rune) bool { return '0' <= r && r <= '9' })

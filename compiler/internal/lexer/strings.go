@@ -136,7 +136,8 @@ func (l *lexer) hole() []token.Token {
 		case token.LBrace:
 			open++
 		case token.RBrace:
-			if open--; open == 0 {
+			open--
+			if open == 0 {
 				t.Kind = token.EOF
 				return append(tokens, t)
 			}

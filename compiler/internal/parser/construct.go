@@ -88,7 +88,8 @@ func (p *parser) match(keyword *token.Token) ast.Expr {
 		arm := &ast.Arm{Pattern: p.pattern()}
 		switch arm.Pattern.(type) {
 		case *ast.Ident, *ast.Member:
-			if arm.HasPayload = p.is(token.LParen); arm.HasPayload {
+			arm.HasPayload = p.is(token.LParen)
+			if arm.HasPayload {
 				p.parenthesized(func() { arm.Bindings = append(arm.Bindings, p.name("a name to bind")) })
 			}
 		}

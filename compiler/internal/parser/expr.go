@@ -25,7 +25,8 @@ func (p *parser) chain(first func() ast.Expr, link func(ast.Expr) ast.Expr) ast.
 	x := first()
 	for next := link(x); next != nil; next = link(x) {
 		x = next
-		if p.tallest++; p.tallest > maxChain {
+		p.tallest++
+		if p.tallest > maxChain {
 			p.giveUp(fmt.Sprintf("the expression is too long: the limit is a chain of %d operations", maxChain))
 		}
 	}
@@ -115,7 +116,8 @@ func (p *parser) group() ast.Expr { return p.enclosed(token.LParen) }
 func (p *parser) enclosed(open token.Kind) (x ast.Expr) {
 	start := p.tok().Start
 	p.bracketed(open, mode{joinLines: true}, func() {
-		if x = p.expr(); p.is(token.Comma) {
+		x = p.expr()
+		if p.is(token.Comma) {
 			p.expect(closers[open])
 		}
 	})
@@ -242,7 +244,8 @@ func (p *parser) fields() (fields []*ast.Field) {
 // field = name ":" expr, or in a config block also name fields
 func (p *parser) field() *ast.Field {
 	f := &ast.Field{Name: p.word("a name")}
-	if start := p.tok().Start; p.inConfig && p.is(token.LBrace) {
+	if p.inConfig && p.is(token.LBrace) {
+		start := p.tok().Start
 		nested := p.fields()
 		f.Value = &ast.Map{Span: p.from(start), Fields: nested}
 		return f

@@ -228,7 +228,8 @@ func (p *parser) giveUp(message string) {
 
 // nest counts a level of nesting; the caller lowers p.depth again.
 func (p *parser) nest() {
-	if p.depth++; p.depth > source.MaxNesting {
+	p.depth++
+	if p.depth > source.MaxNesting {
 		p.giveUp(fmt.Sprintf("nesting is too deep: the limit is %d levels", source.MaxNesting))
 	}
 }

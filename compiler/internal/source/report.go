@@ -55,7 +55,8 @@ func (f *File) SyntaxError(at Span, message, hint string) {
 
 // Warn records a warning. The hint may be empty.
 func (f *File) Warn(at Span, message, hint string) {
-	if f.warnings++; f.warnings <= MaxProblems {
+	f.warnings++
+	if f.warnings <= MaxProblems {
 		f.Problems = append(f.Problems, Problem{Span: at, Warning: true, Message: message, Hint: hint})
 	}
 }

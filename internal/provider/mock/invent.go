@@ -43,7 +43,8 @@ func invent(root json.RawMessage) (json.RawMessage, error) {
 
 // value gives nil where the schema has no value short of recursion.
 func (in *inventor) value(raw json.RawMessage) json.RawMessage {
-	if in.steps++; in.steps > maxSteps {
+	in.steps++
+	if in.steps > maxSteps {
 		return nil
 	}
 	s, _ := dialect.Parse(raw)
@@ -89,7 +90,8 @@ func (in *inventor) follow(ref string) json.RawMessage {
 func (in *inventor) choose(choices []json.RawMessage) json.RawMessage {
 	var fallback json.RawMessage
 	if slices.ContainsFunc(choices, isNullSchema) {
-		if fallback = null; in.steps > fullSteps {
+		fallback = null
+		if in.steps > fullSteps {
 			return null
 		}
 	}

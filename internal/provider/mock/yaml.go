@@ -37,7 +37,8 @@ func (r *reader) visit(node *yaml.Node, depth int) error {
 	if depth > maxDepth {
 		return errorAt(node, "nested more than %d levels deep", maxDepth)
 	}
-	if r.room -= nodeBytes + len(node.Value); r.room < 0 {
+	r.room -= nodeBytes + len(node.Value)
+	if r.room < 0 {
 		return errorAt(node, "the script expands to more than %d MiB", maxExpandedBytes>>20)
 	}
 	return nil

@@ -70,7 +70,8 @@ func (a *responseAssembly) add(raw []byte) error {
 	case e.Object == "response" && e.Type == "":
 		return a.end(e.response, string(e.Status))
 	}
-	if a.received += len(e.Delta) + len(e.Item); a.received > 3*transport.MaxReply {
+	a.received += len(e.Delta) + len(e.Item)
+	if a.received > 3*transport.MaxReply {
 		return errOverLimits
 	}
 	switch e.Type {
@@ -110,7 +111,8 @@ func (a *responseAssembly) end(r response, status string) error {
 	if a.text.Len() == 0 {
 		a.text.WriteString(a.streamed.String())
 	}
-	if a.written += a.text.Len() + a.refusal.Len(); a.written+a.opaqueBytes > transport.MaxReply || len(a.calls) > maxCalls {
+	a.written += a.text.Len() + a.refusal.Len()
+	if a.written+a.opaqueBytes > transport.MaxReply || len(a.calls) > maxCalls {
 		return errOverLimits
 	}
 	if rest, agrees := strings.CutPrefix(a.text.String(), a.streamed.String()); agrees && rest != "" && a.onText != nil {

@@ -74,7 +74,8 @@ func (m *model) newResponsesRequest(req provider.Request) responsesRequest {
 		})
 	}
 	var format *dialect.Format
-	if r.Instructions, format = systemAndFormat(req); format != nil {
+	r.Instructions, format = systemAndFormat(req)
+	if format != nil {
 		r.wrapped = format.Wrapped
 		r.Text = &sdk.ResponseTextConfig{Format: &sdk.ResponseTextFormat{
 			Type: "json_schema", Name: provider.SafeName(cmp.Or(req.SchemaName, "reply")), Schema: format.Schema, Strict: format.Strict,

@@ -12,14 +12,16 @@ type gate struct {
 }
 
 func (g *gate) add(delta string) {
-	if g.text.WriteString(delta); g.shut {
+	g.text.WriteString(delta)
+	if g.shut {
 		return
 	}
 	text := g.text.String()
 	if !g.begun {
 		start := strings.TrimLeft(delta, space)
 		g.begun = start != ""
-		if g.shut = g.begun && strings.ContainsAny(start[:1], "{[`"); g.shut || !g.begun {
+		g.shut = g.begun && strings.ContainsAny(start[:1], "{[`")
+		if g.shut || !g.begun {
 			return
 		}
 	}
@@ -29,7 +31,8 @@ func (g *gate) add(delta string) {
 			continue
 		}
 		for _, tag := range []string{openCall, openThink, closeThink} {
-			if g.shut = strings.HasPrefix(text[end:], tag); g.shut || strings.HasPrefix(tag, text[end:]) {
+			g.shut = strings.HasPrefix(text[end:], tag)
+			if g.shut || strings.HasPrefix(tag, text[end:]) {
 				g.release(end)
 				return
 			}

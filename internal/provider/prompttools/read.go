@@ -89,7 +89,8 @@ func readAll(text string, offered func(string) bool) []effect.Call {
 func readCall(raw json.RawMessage, offered func(string) bool) (effect.Call, bool) {
 	object, _ := dialect.Parse(raw)
 	if function := object.Object("function"); len(function) > 0 {
-		if object.Delete("function", "id", "type"); len(object) > 0 {
+		object.Delete("function", "id", "type")
+		if len(object) > 0 {
 			return effect.Call{}, false
 		}
 		object = function

@@ -131,7 +131,8 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	limits := b.exchange.limits
 	b.exchange.watchdog.Reset(limits.Silence)
 	n, err := b.ReadCloser.Read(p)
-	if b.read += int64(n); b.read > limits.Bytes {
+	b.read += int64(n)
+	if b.read > limits.Bytes {
 		return 0, fmt.Errorf("%w: over %d MiB were sent", ErrTooLarge, limits.Bytes>>20)
 	}
 	return n, err

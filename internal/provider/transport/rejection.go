@@ -83,7 +83,8 @@ func (r *Rejection) fault(now time.Time) *effect.ModelFault {
 		RetryAfterMS: (wait + time.Millisecond - 1).Milliseconds(),
 		MaybeBilled:  r.Status == 0 || modelSlipped.Match(r.Body),
 	}
-	if fault.Overflow, fault.Window = r.overflow(status); fault.Overflow {
+	fault.Overflow, fault.Window = r.overflow(status)
+	if fault.Overflow {
 		fault.Retryable, fault.MaybeBilled = false, false
 	}
 	fault.Message = "an error in place of the reply"

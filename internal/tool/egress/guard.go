@@ -170,7 +170,8 @@ func (g Guard) connectAny(ctx context.Context, addresses []netip.AddrPort) (net.
 		}
 		select {
 		case a := <-attempts:
-			if failed++; a.err == nil || failed == len(addresses) {
+			failed++
+			if a.err == nil || failed == len(addresses) {
 				return a.conn, a.err
 			}
 		case <-next:

@@ -130,7 +130,8 @@ type boundedBody struct {
 
 func (b *boundedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.size += n; b.size > maxMessage {
+	b.size += n
+	if b.size > maxMessage {
 		b.wire.lose(errTooLarge)
 		return 0, errTooLarge
 	}

@@ -102,7 +102,8 @@ func (c *child) transport() mcp.Transport {
 
 func (c *child) explain(err error) error {
 	if errors.Is(err, errStopped) {
-		if c.end(); c.ending != nil {
+		c.end()
+		if c.ending != nil {
 			err = c.ending
 		}
 	}
@@ -136,7 +137,8 @@ type tail struct {
 func (t *tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.text = append(t.text, p...); len(t.text) > 2*logKept {
+	t.text = append(t.text, p...)
+	if len(t.text) > 2*logKept {
 		t.text = bytes.Clone(t.text[len(t.text)-logKept:])
 	}
 	return len(p), nil

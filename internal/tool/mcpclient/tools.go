@@ -48,7 +48,8 @@ func (c *Client) list(ctx context.Context) (all []listed, err error) {
 		if got.result == nil {
 			return nil, cmp.Or(c.late(ctx), got.refusal, got.failure, c.wire.blame(err))
 		}
-		if size += len(got.result); size > maxMessage {
+		size += len(got.result)
+		if size > maxMessage {
 			return nil, fmt.Errorf("the list is larger than %d MiB", maxMessage>>20)
 		}
 		var page struct {
@@ -58,7 +59,9 @@ func (c *Client) list(ctx context.Context) (all []listed, err error) {
 		if err := json.Unmarshal(got.result, &page); err != nil {
 			return nil, fmt.Errorf("the list cannot be read: %w", err)
 		}
-		if all, cursor = append(all, page.Tools...), page.NextCursor; cursor == "" {
+		all = append(all, page.Tools...)
+		cursor = page.NextCursor
+		if cursor == "" {
 			return all, nil
 		}
 	}

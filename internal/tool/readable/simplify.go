@@ -75,7 +75,8 @@ func (s *simplified) tag(tag html.Token) {
 	if isBlock {
 		s.flat.WriteByte('\n')
 	}
-	if s.tags++; s.tags > maxTags {
+	s.tags++
+	if s.tags > maxTags {
 		return
 	}
 	switch {

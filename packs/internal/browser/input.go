@@ -98,7 +98,9 @@ func (s *session) keystrokes(text string) []chromedp.Action[chromedp.Void] {
 	}
 	steps := []chromedp.Action[chromedp.Void]{chromedp.KeyEvent(kb.Backspace)} // what the field holds is selected
 	if body, enter := strings.CutSuffix(text, "\n"); len(body) > maxKeyed {
-		if steps, text = append(steps, insert(body)), ""; enter {
+		steps = append(steps, insert(body))
+		text = ""
+		if enter {
 			text = "\n"
 		}
 	}

@@ -65,7 +65,8 @@ func round(args []number) (number, error) {
 	const maxDigits = 1000
 	n, digits := args[0], new(big.Int)
 	if len(args) == 2 {
-		if digits = args[1].Num(); !args[1].IsInt() || digits.CmpAbs(big.NewInt(maxDigits)) > 0 {
+		digits = args[1].Num()
+		if !args[1].IsInt() || digits.CmpAbs(big.NewInt(maxDigits)) > 0 {
 			return number{}, fmt.Errorf("round takes a whole number of digits, from -%d to %[1]d", maxDigits)
 		}
 	}

@@ -76,7 +76,8 @@ func (p *parser) admit(n number, err error) (number, error) {
 		return number{}, err
 	}
 	words := n.bits()/64 + 1
-	if p.work += words * words; p.work > maxWork {
+	p.work += words * words
+	if p.work > maxWork {
 		return number{}, errors.New("the expression takes too much work: it has too many huge numbers")
 	}
 	if n.rounded || n.bits() > maxBits {

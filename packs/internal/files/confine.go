@@ -189,7 +189,8 @@ func realPath(path string) (string, error) {
 	var done string
 	var todo []string
 	enter := func(path string) {
-		if volume := filepath.VolumeName(path); filepath.IsAbs(path) {
+		if filepath.IsAbs(path) {
+			volume := filepath.VolumeName(path)
 			done, path = volume+string(filepath.Separator), path[len(volume):]
 		}
 		todo = append(strings.Split(filepath.ToSlash(path), "/"), todo...)
@@ -203,7 +204,8 @@ func realPath(path string) (string, error) {
 			done = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", errors.New("it goes through too many symbolic links")
 		}
 		enter(target)

@@ -27,7 +27,8 @@ func (c *capture) Write(piece []byte) (int, error) {
 }
 
 func (c *capture) keep(text string) {
-	if c.kept.WriteString(text); c.kept.Len() > c.limit {
+	c.kept.WriteString(text)
+	if c.kept.Len() > c.limit {
 		c.overflow()
 	}
 }

@@ -30,9 +30,11 @@ func searchSearXNG(ctx context.Context, server, query string) ([]hit, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := readable.CheckStatus(response); response.Status == http.StatusForbidden {
+	err = readable.CheckStatus(response)
+	if response.Status == http.StatusForbidden {
 		return nil, fmt.Errorf("%w: SearXNG needs json among the search.formats of its settings.yml", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var answer searxngAnswer
