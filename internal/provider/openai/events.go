@@ -19,12 +19,10 @@ const (
 
 var errNotChat = errors.New("the answer is not a model's reply (check base_url)")
 
-// events reframes a response, whether a stream or plain JSON, as one data line
-// for each JSON value.
+// events splits a response, whether a stream or plain JSON, into its JSON values.
 type events struct {
-	io.Closer
 	lines *bufio.Scanner
-	out   bytes.Buffer
+	ready []byte // an event that is whole, and that next has yet to give
 
 	ended   bool   // the server said that nothing more comes
 	framed  bool   // it has sent a field of an event stream
@@ -33,22 +31,25 @@ type events struct {
 	stray   []byte // what was neither a field nor JSON
 }
 
-func newEvents(body io.ReadCloser) *events {
+func newEvents(body io.Reader) *events {
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxEventBytes)
-	return &events{Closer: body, lines: lines}
+	return &events{lines: lines}
 }
 
-func (e *events) Read(p []byte) (int, error) {
-	for e.out.Len() == 0 {
+// next gives the next event, or io.EOF after the last.
+func (e *events) next() ([]byte, error) {
+	for e.ready == nil {
 		if e.ended {
-			return 0, io.EOF
+			return nil, io.EOF
 		}
 		if err := e.advance(); err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
-	return e.out.Read(p)
+	event := e.ready
+	e.ready = nil
+	return event, nil
 }
 
 func (e *events) advance() error {
@@ -110,7 +111,7 @@ func (e *events) addData(data []byte) {
 
 func (e *events) dispatch() {
 	data, isError := e.data, e.isError
-	e.data, e.isError = e.data[:0], false
+	e.data, e.isError = nil, false
 	if len(data) == 0 {
 		return
 	}
@@ -122,12 +123,5 @@ func (e *events) dispatch() {
 			data = fmt.Appendf(nil, `{"error":%s}`, data)
 		}
 	}
-	e.out.WriteString("data: ")
-	// The SDK swallows a line that starts {"error": whatever follows. A space gets it past.
-	if rest, isObject := bytes.CutPrefix(data, []byte("{")); isObject {
-		e.out.WriteString("{ ")
-		data = rest
-	}
-	e.out.Write(data)
-	e.out.WriteByte('\n')
+	e.ready = data
 }

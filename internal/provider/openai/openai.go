@@ -1,4 +1,7 @@
 // Package openai speaks chat completions and the Responses API, to OpenAI and to the servers that imitate it.
+//
+// It uses go-openai's types and not its client. The client cannot send a zero temperature, an empty
+// content or a provider's extra fields, and it reads only one of the framings that servers use.
 package openai
 
 import (
@@ -13,8 +16,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	sdk "github.com/sashabaranov/go-openai"
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
@@ -60,19 +61,14 @@ func (m *model) Complete(ctx context.Context, req provider.Request) (provider.Re
 
 // attempt is a request in the terms of one API.
 type attempt struct {
-	request any // for encoding
-	open    func(context.Context, *sdk.Client) (rawStream, error)
+	request any    // for encoding
+	path    string // after the base URL
 	reader  replyReader
 	maker   string
 	wrapped bool
 	// remedies lists the changes that might answer a refusal, the likeliest first.
 	remedies func(refusal) []remedy
 	linger   time.Duration // how long to read on once the reply has finished
-}
-
-type rawStream interface {
-	RecvRaw() ([]byte, error)
-	io.Closer
 }
 
 type replyReader interface {
@@ -94,18 +90,14 @@ func (m *model) newAttempt(req provider.Request) attempt {
 		return attempt{
 			request: r, reader: &responseAssembly{assembly: assembly{onText: live(r.wrapped)}}, maker: m.responsesMaker(), wrapped: r.wrapped,
 			remedies: func(no refusal) []remedy { return r.remedies(no, m.atOpenAI()) },
-			open: func(ctx context.Context, client *sdk.Client) (rawStream, error) {
-				return client.CreateResponseStream(ctx, sdk.CreateResponseRequest{})
-			},
+			path:     "/responses",
 		}
 	}
 	c := m.newChat(req)
 	return attempt{
 		request: c, reader: &assembly{onText: live(c.wrapped)}, maker: m.config.Maker(), wrapped: c.wrapped,
 		remedies: c.remedies, linger: m.usageWait,
-		open: func(ctx context.Context, client *sdk.Client) (rawStream, error) {
-			return client.CreateChatCompletionStream(ctx, sdk.ChatCompletionRequest{})
-		},
+		path: "/chat/completions",
 	}
 }
 
@@ -133,24 +125,41 @@ func (m *model) complete(ctx context.Context, req provider.Request) (provider.Re
 	return reply, nil
 }
 
-func (m *model) stream(ctx context.Context, exchange *transport.Exchange, body []byte, a attempt) error {
+func (m *model) newPost(ctx context.Context, path string, body []byte) (*http.Request, error) {
 	base := *m.endpoint.URL
-	link := &link{exchange: exchange, body: body, query: base.RawQuery}
 	base.RawQuery, base.Fragment = "", ""
-	config := sdk.DefaultConfig(m.endpoint.Key)
-	config.BaseURL, config.HTTPClient = base.String(), link
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(base.String(), "/")+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	post.URL.RawQuery = m.endpoint.URL.RawQuery
+	post.Header.Set("Content-Type", "application/json")
+	post.Header.Set("Accept", "text/event-stream")
+	post.Header.Set("Cache-Control", "no-cache")
+	if m.endpoint.Key != "" {
+		post.Header.Set("Authorization", "Bearer "+m.endpoint.Key)
+	}
+	return post, nil
+}
 
-	stream, err := a.open(ctx, sdk.NewClientWithConfig(config))
+// stream posts the body, and gives each event of the response to the attempt's reader.
+func (m *model) stream(ctx context.Context, exchange *transport.Exchange, body []byte, a attempt) error {
+	post, err := m.newPost(ctx, a.path, body)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = stream.Close() }()
-	for got := a.reader; ; {
-		event, err := stream.RecvRaw()
+	resp, err := exchange.Do(post)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	events, got := newEvents(resp.Body), a.reader
+	for {
+		event, err := events.next()
 		switch {
 		case err != nil && got.finished() && ctx.Err() == nil:
 			return got.check() // at worst the usage is lost
-		case errors.Is(err, io.EOF) && link.events.ended:
+		case errors.Is(err, io.EOF) && events.ended:
 			return got.check()
 		case errors.Is(err, io.EOF):
 			return fmt.Errorf("the stream ended early: %w", io.ErrUnexpectedEOF)
@@ -168,27 +177,4 @@ func (m *model) stream(ctx context.Context, exchange *transport.Exchange, body [
 			exchange.EndWithin(a.linger)
 		}
 	}
-}
-
-// link is the SDK's HTTP client. It supplies the body, because the SDK's own
-// would lack zero temperatures, empty strings and providers' extra fields, and
-// it hands back the response in the only framing that the SDK reads in full.
-type link struct {
-	exchange *transport.Exchange
-	body     []byte
-	query    string
-	events   *events
-}
-
-func (l *link) Do(req *http.Request) (*http.Response, error) {
-	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(l.body)), nil }
-	req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(l.body)), int64(len(l.body))
-	req.URL.RawQuery = l.query
-	resp, err := l.exchange.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	l.events = newEvents(resp.Body)
-	resp.Body = l.events
-	return resp, nil
 }

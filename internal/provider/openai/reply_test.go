@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -132,10 +131,14 @@ func FuzzReply(f *testing.F) {
 	f.Add(sse(textChunk("hi"), calls(`{"index":0,"id":"x","function":{"name":"a","arguments":"{}"}}`), stop, done))
 	f.Add("event: error\ndata: {\"message\":\"x\"}\n\n{\"choices\":[{\"message\":{\"reasoning_details\":[{\"type\":\"reasoning.text\"}]}}]}")
 	f.Fuzz(func(t *testing.T, body string) {
-		framed, _ := io.ReadAll(newEvents(io.NopCloser(strings.NewReader(body))))
+		events := newEvents(strings.NewReader(body))
 		var got assembly
-		for line := range strings.Lines(string(framed)) {
-			if got.add([]byte(strings.TrimPrefix(line, "data: "))) != nil {
+		for {
+			event, err := events.next()
+			if err != nil {
+				break
+			}
+			if got.add(event) != nil {
 				return
 			}
 		}
