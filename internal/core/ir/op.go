@@ -94,10 +94,11 @@ const (
 	OpBuiltin  // B arguments → result of Builtin A
 	OpEnv      // → the sealed value of the variable named Consts[A]
 
-	opCount
+	// OpCount is how many operations there are.
+	OpCount
 )
 
-var opNames = [opCount]string{
+var opNames = [OpCount]string{
 	"const", "null", "pop", "dup", "load", "store", "new_cell", "load_cell", "store_cell", "load_state", "store_state", "update",
 	"add", "sub", "mul", "div", "mod", "negate", "not", "equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "range",
 	"jump", "jump_if_false", "and", "or", "coalesce", "jump_if_null", "mark", "unwind", "pass", "iterate", "repeat", "next",

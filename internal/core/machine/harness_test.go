@@ -27,15 +27,20 @@ func must(t testing.TB, err error) {
 // compile builds main.orch, and any further pairs of file name and text.
 func compile(t testing.TB, source string, files ...string) *ir.Program {
 	t.Helper()
-	files = append(files, "main.orch", source)
-	program, diagnostics := compiler.Compile("main.orch", compiler.Options{Packs: catalog, ReadFile: func(path string) ([]byte, error) {
+	return compileAs(t, "main.orch", append(files, "main.orch", source)...)
+}
+
+// compileAs builds one of the files, which are pairs of name and text.
+func compileAs(t testing.TB, main string, files ...string) *ir.Program {
+	t.Helper()
+	program, diagnostics := compiler.Compile(main, compiler.Options{Packs: catalog, ReadFile: func(path string) ([]byte, error) {
 		if at := slices.Index(files, path); at >= 0 {
 			return []byte(files[at+1]), nil
 		}
 		return nil, os.ErrNotExist
 	}})
 	if program == nil {
-		t.Fatalf("%+v\n%s", diagnostics, source)
+		t.Fatalf("%+v\n%s", diagnostics, files)
 	}
 	return program
 }
