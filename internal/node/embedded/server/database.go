@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/server/common/config"
 	sqliteplugin "go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
+	temporalschema "go.temporal.io/server/schema"
 	schema "go.temporal.io/server/schema/sqlite"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"modernc.org/sqlite"
@@ -26,11 +28,7 @@ import (
 	"github.com/orchard/orchard/internal/node/home"
 )
 
-const (
-	retention = 90 * 24 * time.Hour
-	// schemaVersion is stamped into the database, since Temporal checks none on SQLite.
-	schemaVersion = schema.Version + "/" + schema.VisibilityVersion
-)
+const retention = 90 * 24 * time.Hour
 
 func durableSQL(path string) *config.SQL {
 	return &config.SQL{
@@ -48,13 +46,18 @@ func uriPath(path string) string {
 	return "//" + u.EscapedPath()
 }
 
+// openDatabase opens an existing file, in SQLite's mode ro or rw.
+func openDatabase(path, mode string) (*sql.DB, error) {
+	return sql.Open("sqlite", "file:"+uriPath(path)+"?mode="+mode+"&_pragma=busy_timeout=10000&_pragma=synchronous=full")
+}
+
 // prepareDatabase leaves a database of this build's schema at path, in the data folder dir.
 func prepareDatabase(dir, path string) error {
 	// SQLite would open a read-only file and fail only at the first write.
 	f, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err == nil {
 		_ = f.Close()
-		return checkSchema(dir, path)
+		return updateSchema(dir, path, temporalschema.Assets())
 	}
 	if errors.Is(err, os.ErrNotExist) {
 		err = createDatabase(path)
@@ -68,27 +71,32 @@ func prepareDatabase(dir, path string) error {
 	return nil
 }
 
-func checkSchema(dir, path string) error {
-	db, err := sql.Open("sqlite", "file:"+uriPath(path)+"?mode=ro&_pragma=busy_timeout=10000")
+// updateSchema migrates a database of an older schema, and refuses one that it cannot use.
+func updateSchema(dir, path string, schemaFiles fs.FS) error {
+	current, err := parseStamp(currentStamp)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = db.Close() }()
-	var found string
-	err = db.QueryRow("SELECT version FROM orchard_schema").Scan(&found)
+	found, err := readStamp(path)
 	switch code := sqliteCode(err); {
-	case code == sqlite3.SQLITE_CORRUPT, code == sqlite3.SQLITE_NOTADB, code == sqlite3.SQLITE_ERROR, errors.Is(err, sql.ErrNoRows):
+	case code == sqlite3.SQLITE_CORRUPT, code == sqlite3.SQLITE_NOTADB, code == sqlite3.SQLITE_ERROR,
+		errors.Is(err, sql.ErrNoRows), errors.Is(err, errBadVersion):
 		return fmt.Errorf("the database %s is corrupt or not Orchard's; restore it, or move its folder away to start with no runs: %w", path, err)
 	case err != nil:
 		return home.Explain(dir, err)
-	case found != schemaVersion:
-		return fmt.Errorf("the database %s has schema %s and this orch needs %s; use the newer or older orch that made it, or set ORCH_HOME to another folder", path, found, schemaVersion)
+	case found == current:
+		return nil
+	case found.newerThan(current):
+		return fmt.Errorf("the database %s has schema %s, but this orch reads up to %s; upgrade orch, or set ORCH_HOME to another folder", path, found, current)
+	}
+	if err := migrate(path, schemaFiles, found, current); err != nil {
+		return fmt.Errorf("the database %s could not be migrated from schema %s to %s, and is as it was: %w", path, found, current, err)
 	}
 	return nil
 }
 
-// createDatabase builds the database in memory and renames a copy into place, so
-// that a crash leaves either all of it or nothing.
+// createDatabase builds the database in memory and copies it into place. It works
+// once in a process, because Temporal's plugin never closes the one in memory.
 func createDatabase(path string) error {
 	const name = "orchard-template"
 	keywords := map[string]enumspb.IndexedValueType{}
@@ -106,7 +114,7 @@ func createDatabase(path string) error {
 		return err
 	}
 	defer func() { _ = db.Close() }()
-	if _, err := db.Exec("CREATE TABLE orchard_schema AS SELECT ? AS version", schemaVersion); err != nil {
+	if _, err := db.Exec("CREATE TABLE orchard_schema AS SELECT ? AS version", currentStamp); err != nil {
 		return err
 	}
 	// The plugin sets up the schema of any in-memory database that it opens.
@@ -119,22 +127,10 @@ func createDatabase(path string) error {
 	}
 
 	// A write-ahead log left by a deleted database would corrupt the new one.
-	draft := path + ".new"
-	for _, stale := range []string{draft, draft + "-journal", path + "-wal", path + "-shm"} {
-		if err := os.Remove(stale); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return err
-		}
-	}
-	f, err := os.OpenFile(draft, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
+	if err := removeIfPresent(path+"-wal", path+"-shm"); err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(draft) }()
-	_, err = db.Exec("VACUUM INTO ?", "file:"+uriPath(draft))
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
+	return copyDatabase(db, path)
 }
 
 // sqliteCode returns the primary result code in err, or SQLITE_OK if there is none.

@@ -37,6 +37,10 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	if len(os.Args) == 3 && os.Args[1] == endlessMigrationCommand {
+		fmt.Fprintln(os.Stderr, migrateEndlessly(os.Args[2]))
+		os.Exit(1)
+	}
 	worker.SetBinaryChecksum("test") // nothing else skips the hashing
 	m.Run()
 }
@@ -188,15 +192,21 @@ func TestServerExitsWhenItsHomeIsDeleted(t *testing.T) {
 }
 
 func TestUnusableDatabaseIsRefusedUntouched(t *testing.T) {
-	for want, spoil := range map[string]func(path string){
-		"is corrupt": func(path string) { must(t, os.WriteFile(path, bytes.Repeat([]byte("junk"), 2000), 0o600)) },
-		"has schema 99.0/1.0": func(path string) {
+	stamped := func(text string) func(path string) {
+		return func(path string) {
 			db, err := sql.Open("sqlite", "file:"+uriPath(path))
 			must(t, err)
-			_, err = db.Exec("CREATE TABLE orchard_schema AS SELECT '99.0/1.0' AS version")
+			_, err = db.Exec("CREATE TABLE orchard_schema AS SELECT ? AS version", text)
 			must(t, err)
 			must(t, db.Close())
-		},
+		}
+	}
+	for want, spoil := range map[string]func(path string){
+		"is corrupt": func(path string) { must(t, os.WriteFile(path, bytes.Repeat([]byte("junk"), 2000), 0o600)) },
+		"has schema 99.0/0.1, but this orch reads up to " + currentStamp + "; upgrade orch": stamped("99.0/0.1"),
+		"has schema 0.9/99.0, but":       stamped("0.9/99.0"),
+		`"0.9x" is not a schema version`: stamped("0.9x/0.1"),
+		"no step from schema 0.0":        stamped("0.0/0.1"),
 	} {
 		dir := newHome(t)
 		path := embedded.FolderIn(dir).Database()
