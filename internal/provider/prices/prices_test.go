@@ -74,3 +74,11 @@ func TestRateThatIsNoAmountIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestPricesAreOfKnownProviders(t *testing.T) {
+	for name := range listed().Providers {
+		if ir.ProviderNamed(name).Name == "" || snapshotDates[name] == nil {
+			t.Errorf("%s has prices, so it needs an entry in ir.Providers and in snapshotDates", name)
+		}
+	}
+}
