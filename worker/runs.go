@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/service"
 )
 
 // Request describes a run.
@@ -24,8 +24,8 @@ type Request struct {
 }
 
 // Start starts a run and gives its ID. If a run has that ID already, it starts nothing, so it is safe to repeat.
+// It refuses an agent that is not deployed, and input that does not fit the agent's current version.
 func (c *Client) Start(ctx context.Context, r Request) (id string, err error) {
-	input, _ := json.Marshal(r.Text) // a string always encodes
 	switch {
 	case r.Agent == "":
 		return "", errors.New("the request names no agent")
@@ -33,14 +33,22 @@ func (c *Client) Start(ctx context.Context, r Request) (id string, err error) {
 		return "", errors.New("a request has either Text, or a Skill with its Args")
 	case len(r.Args) > 0 && !json.Valid(r.Args):
 		return "", errors.New("the request's Args are not JSON")
-	case len(r.Args) > 0:
-		input = r.Args
-	case r.Skill != "":
-		input = []byte("{}")
 	}
-	id = cmp.Or(r.ID, runs.NewID(r.Agent))
-	request := runs.Request{ID: id, Agent: r.Agent, Skill: r.Skill, Input: input, Options: contract.Options{Session: r.Session}}
-	if err := c.runs.Start(ctx, &runs.Claim{Queue: c.queue}, request); err != nil && !errors.Is(err, runs.ErrExists) {
+	p, err := c.service.Deployed(ctx, r.Agent)
+	if err != nil {
+		return "", err
+	}
+	request := service.Request{ID: r.ID, Session: r.Session}
+	if r.Skill != "" {
+		request.Input, err = p.Call(r.Skill, r.Args)
+	} else {
+		request.Input, err = p.Message(r.Text)
+	}
+	if err != nil {
+		return "", err
+	}
+	id, err = c.service.Start(ctx, p, request)
+	if err != nil && service.KindOf(err) != service.Exists {
 		return "", err
 	}
 	return id, nil
@@ -62,7 +70,7 @@ func (e *RunError) Error() string {
 
 // Wait gives a run's result as JSON, or a *RunError if it ended without one. The run outlives the context.
 func (c *Client) Wait(ctx context.Context, id string) (json.RawMessage, error) {
-	run, err := c.runs.Wait(ctx, id)
+	run, err := c.service.Runs.Wait(ctx, id)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -84,7 +92,7 @@ type Approval struct {
 
 // Approvals gives the requests that a run waits on now.
 func (c *Client) Approvals(ctx context.Context, id string) ([]Approval, error) {
-	run, err := c.runs.Asking(ctx, id)
+	run, err := c.service.Runs.Asking(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -97,11 +105,11 @@ func (c *Client) Approvals(ctx context.Context, id string) ([]Approval, error) {
 
 // Answer approves or denies a run's request in someone's name. The first answer counts: it is an error to contradict it.
 func (c *Client) Answer(ctx context.Context, id, approvalID string, approve bool, by string) error {
-	run, err := c.runs.Asking(ctx, id)
+	run, err := c.service.Runs.Asking(ctx, id)
 	if err != nil {
 		return err
 	}
-	first, _, err := c.runs.Answer(ctx, run, effect.Answer{ID: approvalID, Approve: approve, By: by})
+	first, _, err := c.service.Runs.Answer(ctx, run, effect.Answer{ID: approvalID, Approve: approve, By: by})
 	if err == nil && first.Approve != approve {
 		return fmt.Errorf("request %s of run %s was already answered the other way", approvalID, id)
 	}

@@ -13,16 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchard/orchard/activities"
-	"github.com/orchard/orchard/compiler"
-	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/node"
-	"github.com/orchard/orchard/internal/provider/mock"
-	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/internal/secret"
-	"github.com/orchard/orchard/internal/tool/registry"
-	"github.com/orchard/orchard/internal/tool/toolenv"
-	"github.com/orchard/orchard/packs"
+	"github.com/orchard/orchard/internal/service"
 	"github.com/orchard/orchard/packs/skill"
 )
 
@@ -42,58 +34,44 @@ type Config struct {
 
 // Client is a connection to Temporal and the store. It is safe for concurrent use.
 type Client struct {
-	connection *node.Connection
-	runs       *runs.Service
-	packs      *registry.Registry
-	queue      string
-	logger     *slog.Logger
+	service *service.Service
 }
 
 // Connect opens the store and connects to Temporal. The context bounds only the connecting.
 func Connect(ctx context.Context, config Config) (*Client, error) {
-	all, err := registry.New(append(packs.All(), config.Packs...)...)
+	s, err := service.Open(service.Config{
+		Home:       config.Home,
+		StoreURL:   config.StoreURL,
+		Queue:      config.TaskQueue,
+		Address:    config.Address,
+		Namespace:  config.Namespace,
+		Profile:    config.Profile,
+		NoEmbedded: true,
+		Logger:     cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+	}, config.Packs...)
 	if err != nil {
 		return nil, err
 	}
-	home, logger := cmp.Or(config.Home, os.Getenv("ORCH_HOME"), ".orchard"), cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	c, err := node.Connect(ctx, node.Config{
-		Home: home, StoreURL: cmp.Or(config.StoreURL, os.Getenv("ORCH_STORE")),
-		Address: config.Address, Namespace: config.Namespace, Profile: config.Profile, NoEmbedded: true, Logger: logger,
-	})
-	if err != nil {
+	if err := s.Connect(ctx); err != nil {
 		return nil, err
 	}
-	return &Client{
-		connection: c, packs: all, logger: logger, queue: cmp.Or(config.TaskQueue, os.Getenv("ORCH_TASK_QUEUE"), "orchard"),
-		runs: &runs.Service{Client: c.Client, Namespace: c.Namespace, Storage: c.Storage, Claims: runs.Claims(filepath.Join(home, "runs"))},
-	}, nil
+	return &Client{s}, nil
 }
 
 // Close ends the connection. Let Serve return first.
-func (c *Client) Close() { c.connection.Close() }
+func (c *Client) Close() { c.service.Close() }
 
 // Deploy compiles a source file, makes it the current version of its agent, and gives the agent's name.
 // Runs in flight keep their version. It sets up no triggers.
 func (c *Client) Deploy(ctx context.Context, path string) (agent string, err error) {
-	program, diagnostics := compiler.Compile(path, compiler.Options{Packs: c.packs.Catalog()})
-	if program == nil {
-		var text strings.Builder
-		for _, d := range diagnostics {
-			text.WriteString(d.Render(false))
-		}
-		return "", errors.New(strings.TrimSpace(text.String()))
+	loaded := c.service.Load(path)
+	if loaded.Program == nil {
+		return "", errors.New(strings.Join(loaded.Messages(), "\n"))
 	}
-	if len(program.Agents) == 0 {
+	if len(loaded.Program.Agents) == 0 {
 		return "", fmt.Errorf("%s has no agent to deploy", path)
 	}
-	if err := mock.Validate(program); err != nil {
-		return "", err
-	}
-	encoded, err := ir.Encode(program)
-	if err != nil {
-		return "", err
-	}
-	current, _, err := c.connection.Store.Deploy(ctx, program.Agents[0].Name, encoded)
+	current, _, err := c.service.Deploy(ctx, loaded.Program, service.DeployOptions{NoTriggers: true})
 	return current.Agent, err
 }
 
@@ -122,24 +100,19 @@ func (c *Client) Serve(ctx context.Context, options ServeOptions) error {
 	if info, err := os.Stat(workdir); err != nil || !info.IsDir() {
 		return fmt.Errorf("the Workdir %s is not a folder", workdir)
 	}
-	w, err := c.connection.StartWorker(node.Options{
-		Queue: c.queue, Drain: cmp.Or(options.Drain, defaultDrain), MaxActivities: options.MaxActivities,
-		Hooks: node.LogHooks(c.logger),
-		Activities: activities.Config{
-			Registry: c.packs,
-			Workdir:  workdir,
-			Ceiling:  toolenv.Ceiling{NoShell: !options.AllowShell, NoMCP: !options.AllowMCP, NoLocalHTTP: !options.AllowLocalHTTP},
-			AllowEnv: secret.Allowing(options.AllowEnv),
-		},
+	w, err := c.service.Serve(ctx, service.WorkerSpec{
+		Workdir:        workdir,
+		Drain:          cmp.Or(options.Drain, defaultDrain),
+		Hooks:          node.LogHooks(c.service.Logger),
+		AllowShell:     options.AllowShell,
+		AllowMCP:       options.AllowMCP,
+		AllowLocalHTTP: options.AllowLocalHTTP,
+		AllowEnv:       options.AllowEnv,
+		MaxActivities:  options.MaxActivities,
 	})
 	if err != nil {
 		return err
 	}
 	defer w.Stop()
-	select {
-	case err := <-w.Failed():
-		return err
-	case <-ctx.Done():
-		return nil
-	}
+	return w.Wait(ctx)
 }

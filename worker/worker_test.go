@@ -115,6 +115,17 @@ func TestDeployServeStartAnswerAndWait(t *testing.T) {
 			t.Errorf("%s gave %s, %v; want the first run's result", args, sum, err)
 		}
 	}
+	for says, bad := range map[string]worker.Request{
+		"unknown agent":     {Agent: "Clark", Text: "hi"},
+		"has no skill":      {Agent: agent, Skill: "subtract"},
+		"The skill is add(": {Agent: agent, Skill: "add", Args: []byte(`{"a": "two"}`)},
+		"not valid UTF-8":   {Agent: agent, Text: "\xff"},
+		"control character": {Agent: agent, Text: "hi", Session: "a\nb"},
+	} {
+		if id, err := client.Start(ctx, bad); id != "" || err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%+v gave %q, %v; want a refusal with %q", bad, id, err, says)
+		}
+	}
 	_, err = run(worker.Request{Skill: "command"})
 	if failure, ok := errors.AsType[*worker.RunError](err); !ok || failure.Status != "failed" || !strings.Contains(failure.Message, "allow-shell") {
 		t.Errorf("the ceiling should refuse a command: %v", err)

@@ -1,4 +1,4 @@
-// Package node wires a Temporal client, the store and a worker together, for the orch command and the public package worker.
+// Package node wires a Temporal client, the store and a worker together, for package service.
 package node
 
 import (

@@ -20,7 +20,6 @@ import (
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/runs/live"
 	"github.com/orchard/orchard/internal/tool/resident"
-	"github.com/orchard/orchard/internal/triggers"
 	"github.com/orchard/orchard/workflows"
 )
 
@@ -77,6 +76,7 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 	nameBinary()
 	w := &Worker{failed: make(chan error, 1), residents: resident.NewTable()}
 	settings := sdk.Options{
+		Identity:                               identity(),
 		StickyScheduleToStartTimeout:           stickyTimeout,
 		MaxHeartbeatThrottleInterval:           heartbeatThrottle,
 		DefaultHeartbeatThrottleInterval:       heartbeatThrottle,
@@ -98,9 +98,6 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 		settings.Interceptors = append(settings.Interceptors, config.Telemetry.Interceptor())
 	}
 	config.Store, config.Home, config.IsOpen, config.Searchable, config.Residents = c.Store, c.home, c.isOpen, c.searchable, w.residents
-	config.PauseSchedule = func(ctx context.Context, agent string) error {
-		return (&triggers.Agent{Name: agent, Store: c.Store, Client: c.Client, Namespace: c.Namespace}).SyncPause(ctx)
-	}
 	board := cmp.Or(options.Board, &live.Board{})
 	config.OnText, config.OnTextEnd, w.endLive = board.Add, board.End, c.publish(board)
 	w.pollers = []sdk.Worker{sdk.New(c.Client, options.Queue, settings)}
@@ -141,6 +138,16 @@ func (c *Connection) publish(board *live.Board) (stop func()) {
 
 // Failed gives the error of a worker that has stopped by itself.
 func (w *Worker) Failed() <-chan error { return w.failed }
+
+// Wait returns when ctx is done, or with the error of a worker that has stopped by itself.
+func (w *Worker) Wait(ctx context.Context) error {
+	select {
+	case err := <-w.failed:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+}
 
 // Stop takes no more work, and cancels what has not finished within the drain. It may be called again.
 func (w *Worker) Stop() {

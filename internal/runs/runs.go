@@ -76,12 +76,7 @@ func NewID(agent string) string {
 // A workflow task that a killed process held is handed out again after this long.
 const taskTimeout = 5 * time.Second
 
-// Start starts a run on a claimed queue. It gives ErrExists if the ID is taken, even by a finished run.
-func (s *Service) Start(ctx context.Context, claim *Claim, r Request) error {
-	return s.StartOn(ctx, claim.Queue, r)
-}
-
-// StartOn is Start for any queue.
+// StartOn starts a run on a queue. It gives ErrExists if the ID is taken, even by a finished run.
 func (s *Service) StartOn(ctx context.Context, queue string, r Request) error {
 	workflowType := r.Agent
 	if r.Skill != "" {
@@ -118,7 +113,7 @@ func isTaken(err error) bool {
 
 const withdrawnReason = "withdrawn before its turn began: an interrupted run held the session"
 
-// Withdraw ends a run that is still waiting for its session, and frees its ID for another Start.
+// Withdraw ends a run that is still waiting for its session, and frees its ID for another run.
 func (s *Service) Withdraw(ctx context.Context, id string) error {
 	return s.terminate(ctx, id, withdrawnReason)
 }

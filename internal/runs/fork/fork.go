@@ -86,6 +86,13 @@ func At(chain history.Chain, step int) (*Point, error) {
 	return point, nil
 }
 
+// Session gives the session that the original ran in, which its options lack if it was a private one.
+func (p *Point) Session() (string, error) {
+	var saved struct{ Session string }
+	err := json.Unmarshal(p.Machine, &saved)
+	return saved.Session, err
+}
+
 // resultKeys has the number that each builtin's result must hold, and an example of the rest.
 var resultKeys = map[string][2]string{"http": {"status", `200, "body": "text"`}, "shell": {"exit_code", `0, "stdout": "text"`}}
 

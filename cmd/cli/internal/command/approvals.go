@@ -14,8 +14,8 @@ import (
 
 	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/core/effect"
-	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/service"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
@@ -28,8 +28,8 @@ func (a *app) approvalsCommand() *cobra.Command {
 			if len(args) == 0 {
 				return a.allApprovals(cmd.Context())
 			}
-			return a.withRun(cmd.Context(), args[0], func(ctx context.Context, l *link, id string) error {
-				run, err := l.runs.Asking(ctx, id)
+			return a.withRun(cmd.Context(), args[0], func(ctx context.Context, id string) error {
+				run, err := a.service.Runs.Asking(ctx, id)
 				if err != nil {
 					return err
 				}
@@ -42,15 +42,11 @@ func (a *app) approvalsCommand() *cobra.Command {
 }
 
 func (a *app) allApprovals(ctx context.Context) error {
-	l, err := a.connect(ctx, existing, nil)
-	if errors.Is(err, node.ErrNoData) {
-		return a.printApprovals()
+	var asking []*runs.Run
+	connected, err := a.service.ConnectExisting(ctx)
+	if connected {
+		asking, err = a.service.Runs.AllAsking(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	defer l.Close()
-	asking, err := l.runs.AllAsking(ctx)
 	if err != nil {
 		return err
 	}
@@ -116,11 +112,11 @@ func (a *app) answerCommand(verb, short string, approve bool) *cobra.Command {
 			if answer.ID = args[1]; !cmd.Flags().Changed("by") {
 				answer.By = userName()
 			}
-			if err := cmp.Or(checkName("the request's ID", answer.ID), checkName("--by", answer.By)); err != nil {
+			if err := cmp.Or(service.CheckName("the request's ID", answer.ID), service.CheckName("--by", answer.By)); err != nil {
 				return err
 			}
-			return a.withRun(cmd.Context(), args[0], func(ctx context.Context, l *link, id string) error {
-				return a.whileWritable(ctx, func(ctx context.Context) error { return a.answer(ctx, l, id, answer) })
+			return a.withRun(cmd.Context(), args[0], func(ctx context.Context, id string) error {
+				return a.service.WhileWritable(ctx, func(ctx context.Context) error { return a.answer(ctx, id, answer) })
 			})
 		},
 	}
@@ -136,12 +132,12 @@ func userName() string {
 	return cmp.Or(os.Getenv("USER"), fmt.Sprint("uid ", os.Getuid()))
 }
 
-func (a *app) answer(ctx context.Context, l *link, id string, answer effect.Answer) error {
-	run, err := l.runs.Asking(ctx, id)
+func (a *app) answer(ctx context.Context, id string, answer effect.Answer) error {
+	run, err := a.service.Runs.Asking(ctx, id)
 	if err != nil {
 		return err
 	}
-	counted, changed, err := l.runs.Answer(ctx, run, answer)
+	counted, changed, err := a.service.Runs.Answer(ctx, run, answer)
 	switch {
 	case errors.Is(err, runs.ErrNoRequest) && !run.State.Open():
 		return fmt.Errorf("%w; its status is %s", err, run.State)

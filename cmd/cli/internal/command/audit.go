@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/runs/audit"
 	"github.com/orchard/orchard/internal/runs/history"
+	"github.com/orchard/orchard/internal/service"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/store/payload"
 )
@@ -49,8 +49,8 @@ func (a *app) auditCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) auditRun(ctx context.Context, l *link, id string) error {
-	err := a.audit(l.runs.History().Follow(ctx, id))
+func (a *app) auditRun(ctx context.Context, id string) error {
+	err := a.audit(a.service.Runs.History().Follow(ctx, id))
 	if errors.Is(err, history.ErrNotFound) {
 		return runs.NotFound(id)
 	}
@@ -60,11 +60,11 @@ func (a *app) auditRun(ctx context.Context, l *link, id string) error {
 func (a *app) auditFiles(ctx context.Context, paths []string) error {
 	var opened *store.Store
 	open := sync.OnceValues(func() (none converter.ExternalStorage, err error) {
-		url := cmp.Or(a.storeFlag, os.Getenv("ORCH_STORE"))
-		if _, err := os.Stat(a.home()); url == "" && errors.Is(err, fs.ErrNotExist) {
+		url := a.service.StoreURL
+		if _, err := os.Stat(a.service.Home); url == "" && errors.Is(err, fs.ErrNotExist) {
 			return none, nil
 		}
-		if opened, err = store.Open(ctx, url, a.home()); err != nil {
+		if opened, err = store.Open(ctx, url, a.service.Home); err != nil {
 			return none, err
 		}
 		return payload.Storage(opened), nil
@@ -89,10 +89,10 @@ func (a *app) auditFiles(ctx context.Context, paths []string) error {
 }
 
 func readHistory(path string) (*history.Execution, error) {
-	data, err := readAtMost(path, maxHistoryFile+1)
+	data, err := service.ReadAtMost(path, maxHistoryFile+1)
 	switch {
 	case err != nil:
-		return nil, pathCause(err)
+		return nil, service.PathCause(err)
 	case len(data) > maxHistoryFile:
 		return nil, fmt.Errorf("a history may have at most %d MiB", maxHistoryFile>>20)
 	}

@@ -12,8 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/casetest"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/service"
 )
 
 const (
@@ -45,7 +47,7 @@ to search; the default is the current one. --record adds a case made from a real
 			if len(paths) > 1 {
 				return usagef("--record takes one FILE at most")
 			}
-			return a.withRun(cmd.Context(), record, func(ctx context.Context, l *link, id string) error { return a.record(ctx, l, id, paths) })
+			return a.withRun(cmd.Context(), record, func(ctx context.Context, id string) error { return a.record(ctx, id, paths) })
 		},
 	}
 	cmd.Flags().StringVar(&record, "record", "", "add a case made from the run with this `ID`")
@@ -73,7 +75,7 @@ func findCases(paths []string) (programs []string, err error) {
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
-				return usagef("%s: %w", path, pathCause(err))
+				return usagef("%s: %w", path, service.PathCause(err))
 			case entry.IsDir() && path != root && (entry.Name()[0] == '.' || entry.Name() == "node_modules"):
 				return filepath.SkipDir
 			case !entry.IsDir() && (path == root || strings.HasSuffix(path, casesSuffix)):
@@ -100,16 +102,16 @@ func (a *app) test(ctx context.Context, paths []string) error {
 			return err
 		}
 		file := casesOf(program)
-		text, err := readAtMost(file, maxCases)
+		text, err := service.ReadAtMost(file, maxCases)
 		if err != nil {
-			return usagef("%s: %w", file, pathCause(err))
+			return usagef("%s: %w", file, service.PathCause(err))
 		}
 		cases, err := casetest.Parse(text)
 		if err != nil {
 			return usagef("%s: %w", file, err)
 		}
 		for _, c := range cases {
-			faults := casetest.Run(ctx, p.encoded, a.packs, c)
+			faults := casetest.Run(ctx, p.Encoded, a.service.Packs, c)
 			reports = append(reports, caseReport{file, c.Name, faults == nil, faults})
 		}
 	}
@@ -140,8 +142,8 @@ func (a *app) reportCases(reports []caseReport) (err error) {
 	return err
 }
 
-func (a *app) record(ctx context.Context, l *link, id string, paths []string) error {
-	run, err := l.runs.Status(ctx, id)
+func (a *app) record(ctx context.Context, id string, paths []string) error {
+	run, err := a.service.Runs.Status(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -149,33 +151,33 @@ func (a *app) record(ctx context.Context, l *link, id string, paths []string) er
 		return fmt.Errorf("run %s is %s; only one that completed, failed or halted can be recorded", id, run.State)
 	}
 	if len(paths) == 0 && run.Origin.File == "" {
-		return usagef("name the agent's file: orch test FILE --record %s", shellWord(id))
+		return usagef("name the agent's file: orch test FILE --record %s", term.ShellWord(id))
 	}
 	program := programOf(append(paths, filepath.Join(run.Origin.Folder, run.Origin.File))[0])
 	p, err := a.loadAgent(program)
 	if err != nil {
 		return err
 	}
-	if p.agent() != run.Agent {
-		return usagef("run %s is of the agent %s, but %s has %s", id, run.Agent, program, p.agent())
+	if p.Agent() != run.Agent {
+		return usagef("run %s is of the agent %s, but %s has %s", id, run.Agent, program, p.Agent())
 	}
-	c, err := casetest.Record(l.runs.History().Follow(ctx, id), run)
+	c, err := casetest.Record(a.service.Runs.History().Follow(ctx, id), run)
 	if err != nil {
 		return fmt.Errorf("run %s cannot be recorded: %w", id, err)
 	}
 	file := casesOf(program)
 	written, err := addCase(file, c)
 	if err != nil {
-		return fmt.Errorf("%s: %w", file, pathCause(err))
+		return fmt.Errorf("%s: %w", file, service.PathCause(err))
 	}
 	a.say("added the case to %s", file)
-	faults := casetest.Run(ctx, p.encoded, a.packs, written)
+	faults := casetest.Run(ctx, p.Encoded, a.service.Packs, written)
 	return a.reportCases([]caseReport{{file, c.Name, faults == nil, faults}})
 }
 
 // addCase gives the case as it will be read back, and changes nothing unless the whole file can be.
 func addCase(file string, c casetest.Case) (casetest.Case, error) {
-	before, err := readAtMost(file, maxCases)
+	before, err := service.ReadAtMost(file, maxCases)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return c, err
 	}

@@ -15,16 +15,17 @@ import (
 	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/service"
 )
 
 const chatPrompt = "> "
 
 // chat runs `on start` once, and then a turn for each line. A failed turn fails the command, but only a halt ends it.
-func (a *app) chat(ctx context.Context, l *link, p *program, request runs.Request) error {
+func (a *app) chat(ctx context.Context, p *service.Program, request runs.Request) error {
 	if p.Agents[0].Handler(ir.OnStart) != nil {
 		start := request
 		start.Options.Handler = ir.OnStart
-		run, err := a.turn(ctx, l, p, start)
+		run, err := a.turn(ctx, p, start)
 		if err != nil {
 			return err
 		}
@@ -36,7 +37,7 @@ func (a *app) chat(ctx context.Context, l *link, p *program, request runs.Reques
 	if a.Interactive {
 		a.say("Talking to %s. / lists its skills, and Ctrl-D ends the chat.", request.Agent)
 	}
-	nextLine := a.lineReader(ctx, p.Program)
+	nextLine := a.lineReader(ctx, p)
 	var outcome error
 	for {
 		line, err := nextLine()
@@ -54,17 +55,18 @@ func (a *app) chat(ctx context.Context, l *link, p *program, request runs.Reques
 		case strings.TrimSpace(line) == "":
 			continue
 		case a.Interactive && strings.TrimSpace(line) == "/":
-			a.listSkills(p.Program)
+			a.listSkills(p)
 			continue
 		}
-		turn, err := a.chatTurn(p.Program, request, line)
+		input, err := a.chatInput(p, line)
 		if err != nil && a.Interactive {
 			a.say("%v", err)
 			continue
 		} else if err != nil {
 			return err
 		}
-		run, err := a.turn(ctx, l, p, turn)
+		request.Skill, request.Input = input.Skill, input.JSON
+		run, err := a.turn(ctx, p, request)
 		if err != nil {
 			return err
 		}
@@ -77,22 +79,20 @@ func (a *app) chat(ctx context.Context, l *link, p *program, request runs.Reques
 	}
 }
 
-// chatTurn reads "/skill name=value" only from a person, so that piped text stays text. "//" starts a message with a slash.
-func (a *app) chatTurn(p *ir.Program, request runs.Request, line string) (_ runs.Request, err error) {
-	if rest, slash := strings.CutPrefix(line, "/"); slash && a.Interactive {
-		if line = rest; !strings.HasPrefix(rest, "/") {
-			words, err := splitWords(rest)
-			if err == nil {
-				request.Skill = words[0]
-				request.Input, err = skillInput(p, words[0], words[1:])
-			}
-			return request, err
-		}
+// chatInput reads "/skill name=value" only from a person, so that piped text stays text. "//" starts a message with a slash.
+func (a *app) chatInput(p *service.Program, line string) (service.Input, error) {
+	rest, slash := strings.CutPrefix(line, "/")
+	switch {
+	case !slash || !a.Interactive:
+		return p.Message(line)
+	case strings.HasPrefix(rest, "/"):
+		return p.Message(rest)
 	}
-	if err = needMessageHandler(p); err == nil {
-		request.Input, err = message(line)
+	words, err := splitWords(rest)
+	if err != nil {
+		return service.Input{}, err
 	}
-	return request, err
+	return p.CallWithWords(words[0], words[1:])
 }
 
 // splitWords takes quotes off as a shell does, but expands nothing, so that $4.50 is money.
@@ -123,20 +123,20 @@ func splitWords(line string) (words []string, err error) {
 	return words, nil
 }
 
-func (a *app) listSkills(p *ir.Program) {
-	for _, f := range skills(p) {
-		a.say("%s", strings.TrimRight("/"+signature(p, f)+"  "+f.Description, " "))
+func (a *app) listSkills(p *service.Program) {
+	for _, f := range p.Skills() {
+		a.say("%s", strings.TrimRight("/"+p.Signature(f)+"  "+f.Description, " "))
 	}
-	if len(skills(p)) == 0 {
-		a.say("%s has no skills.", p.Agents[0].Name)
+	if len(p.Skills()) == 0 {
+		a.say("%s has no skills.", p.Agent())
 	} else {
 		a.say("Call one as /name key=value. Tab completes its name, and // starts a message with a slash.")
 	}
 }
 
-func completeSkill(p *ir.Program, line string) string {
+func completeSkill(p *service.Program, line string) string {
 	var fitting []string
-	for _, f := range skills(p) {
+	for _, f := range p.Skills() {
 		if strings.HasPrefix("/"+f.Name, line) {
 			fitting = append(fitting, "/"+f.Name+" ")
 		}
@@ -148,14 +148,14 @@ func completeSkill(p *ir.Program, line string) string {
 }
 
 // lineReader edits lines on a terminal that can, and otherwise takes them as they come.
-func (a *app) lineReader(ctx context.Context, p *ir.Program) func() (string, error) {
+func (a *app) lineReader(ctx context.Context, p *service.Program) func() (string, error) {
 	patiently := func(read func() (string, error)) (string, error) { return interruptibly(ctx, read) }
 	if kind := os.Getenv("TERM"); a.keyboard != nil && kind != "" && kind != "dumb" {
 		editor := term.NewEditor(a.keyboard, a.unguardedErr, chatPrompt, func(line string) string { return completeSkill(p, line) })
 		return func() (string, error) { return editor.Line(patiently) }
 	}
 	lines := bufio.NewScanner(a.In)
-	lines.Buffer(nil, maxMessage)
+	lines.Buffer(nil, service.MaxMessage)
 	return func() (string, error) {
 		if a.Interactive {
 			fmt.Fprint(a.Err, chatPrompt)
@@ -165,7 +165,7 @@ func (a *app) lineReader(ctx context.Context, p *ir.Program) func() (string, err
 			case lines.Scan():
 				return lines.Text(), nil
 			case errors.Is(lines.Err(), bufio.ErrTooLong):
-				return "", errLongMessage
+				return "", service.ErrLongMessage
 			}
 			return "", cmp.Or(lines.Err(), io.EOF)
 		})

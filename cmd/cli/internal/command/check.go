@@ -1,7 +1,6 @@
 package command
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -34,7 +33,7 @@ func (a *app) check(paths []string) error {
 		outcome error
 	)
 	for _, path := range paths {
-		diagnostics := a.diagnose(path)
+		diagnostics := a.service.Check(path)
 		result := checked{path, !compiler.HasErrors(diagnostics), append([]compiler.Diagnostic{}, diagnostics...)}
 		all = append(all, result)
 		if !result.OK {
@@ -58,20 +57,6 @@ func (a *app) check(paths []string) error {
 	return outcome
 }
 
-func (a *app) diagnose(path string) []compiler.Diagnostic {
-	if holdsIR(path) {
-		return a.compile(path).diagnostics
-	}
-	_, diagnostics := compiler.Compile(path, compiler.Options{Packs: a.packs.Catalog(), CheckOnly: true})
-	return diagnostics
-}
-
-func (a *app) showDiagnostics(diagnostics []compiler.Diagnostic) {
-	for _, d := range diagnostics {
-		fmt.Fprint(a.unguardedErr, d.Render(a.Color)) // Render spells out control characters itself
-	}
-}
-
 func (a *app) compileCommand() *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
@@ -91,14 +76,14 @@ func (a *app) writeIR(path, out string) error {
 		return err
 	}
 	if out == "-" {
-		return a.print(string(p.encoded))
+		return a.print(string(p.Encoded))
 	}
 	if target, err := os.Stat(out); err == nil {
 		for _, file := range p.Files {
-			if source, err := os.Stat(filepath.Join(p.folder, filepath.FromSlash(file))); err == nil && os.SameFile(source, target) {
+			if source, err := os.Stat(filepath.Join(p.Folder, filepath.FromSlash(file))); err == nil && os.SameFile(source, target) {
 				return usagef("-o %s would write over the program's source", out)
 			}
 		}
 	}
-	return writeOutput("-o", out, append(p.encoded, '\n'))
+	return writeOutput("-o", out, append(p.Encoded, '\n'))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/internal/node"
+	"github.com/orchard/orchard/internal/service"
 )
 
 func (a *app) devCommand() *cobra.Command {
@@ -35,7 +35,7 @@ const (
 )
 
 func (a *app) dev(ctx context.Context, dir, listen string) error {
-	workdir, err := existingFolder(dir)
+	workdir, err := service.ExistingFolder(dir)
 	if err != nil {
 		return err
 	}
@@ -44,35 +44,28 @@ func (a *app) dev(ctx context.Context, dir, listen string) error {
 		return fmt.Errorf("watching %s: %w", dir, err)
 	}
 	defer func() { _ = watcher.Close() }()
-	l, err := a.connect(ctx, create, a.logFile().logger())
-	if err != nil {
+	if err := a.service.Connect(ctx); err != nil {
 		return err
 	}
-	defer l.Close()
-	url, stopUI, err := a.ServeUI(l.Address, listen)
+	url, stopUI, err := a.ServeUI(a.service.Node.Address, listen)
 	if err != nil {
 		return err
 	}
 	defer stopUI()
 
-	d := &deployer{app: a, link: l, dir: dir, watcher: watcher, folders: map[string]string{}, deployed: map[string]int{}}
+	d := &deployer{app: a, dir: dir, watcher: watcher, folders: map[string]string{}, deployed: map[string]int{}}
 	defer d.watching.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if err := d.deploy(ctx); err != nil {
 		return err
 	}
-	w, err := l.StartWorker(node.Options{
-		Queue:      a.sharedQueue(),
-		Drain:      devDrain,
-		Hooks:      a.sayHooks(),
-		Activities: activities.Config{Registry: a.packs, Workdir: workdir, WorkdirOf: d.folderOf, Dotenv: true},
-	})
+	w, err := a.service.Serve(ctx, service.WorkerSpec{Workdir: workdir, WorkdirOf: d.folderOf, Trusted: true, Drain: devDrain, Hooks: a.sayHooks()})
 	if err != nil {
 		return err
 	}
 	defer w.Stop()
-	if err := a.print(fmt.Sprintf("Temporal UI:     %s\nTemporal server: %s\nTask queue:      %s", url, l.Address, a.sharedQueue())); err != nil {
+	if err := a.print(fmt.Sprintf("Temporal UI:     %s\nTemporal server: %s\nTask queue:      %s", url, a.service.Node.Address, a.service.Queue)); err != nil {
 		return err
 	}
 	return d.redeployOnSave(ctx, w)
@@ -81,7 +74,6 @@ func (a *app) dev(ctx context.Context, dir, listen string) error {
 // deployer keeps the deployed agents the same as a folder's files. A file with errors keeps its last good version.
 type deployer struct {
 	*app
-	*link
 	dir     string
 	watcher *fsnotify.Watcher
 
@@ -128,37 +120,34 @@ func (d *deployer) redeployOnSave(ctx context.Context, w *node.Worker) error {
 }
 
 func (d *deployer) deploy(ctx context.Context) error {
-	found, err := d.scanAgents(d.dir)
+	found, err := d.service.Scan(d.dir)
 	if err != nil {
 		return err
 	}
-	for _, folder := range found.folders {
+	for _, folder := range found.Folders {
 		if err := d.watcher.Add(folder); err != nil {
-			found.diagnostics = append(found.diagnostics, fmt.Sprintf("warning: cannot watch %s: %v", folder, err))
+			found.Messages = append(found.Messages, fmt.Sprintf("warning: cannot watch %s: %v", folder, err))
 		}
 	}
-	for _, text := range found.diagnostics {
+	for _, text := range found.Messages {
 		if !slices.Contains(d.shown, text) {
 			d.say("%s", text)
 		}
 	}
-	d.shown = found.diagnostics
-	for _, p := range found.programs {
+	d.shown = found.Messages
+	for _, p := range found.Programs {
 		d.mu.Lock()
-		d.folders[p.agent()] = p.folder
+		d.folders[p.Agent()] = p.Folder
 		d.mu.Unlock()
-		current, _, err := d.Store.Deploy(ctx, p.agent(), p.encoded)
+		current, _, err := d.service.Deploy(ctx, p, service.DeployOptions{Synced: d.deployed[p.Agent()]})
 		if err != nil {
 			return err
 		}
 		if d.deployed[current.Agent] == current.Version {
 			continue
 		}
-		if err := d.triggersOf(current.Agent).Sync(ctx, d.sharedQueue()); err != nil {
-			return err
-		}
 		if d.deployed[current.Agent] == 0 {
-			files := d.fileWatcher(d.link, current.Agent, func() string { return d.folderOf(current.Agent) })
+			files := d.service.FileWatcher(current.Agent, func() string { return d.folderOf(current.Agent) }, d.say)
 			d.watching.Go(func() { files.Watch(ctx) })
 		}
 		d.deployed[current.Agent] = current.Version

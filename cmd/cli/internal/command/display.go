@@ -12,6 +12,7 @@ import (
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/runs/live"
+	"github.com/orchard/orchard/internal/service"
 	"github.com/orchard/orchard/internal/store"
 )
 
@@ -30,13 +31,9 @@ const (
 // display shows a run as it goes, for run, resume and watch.
 type display struct {
 	*app
-	*link
-	id       string
+	*service.Attendant
 	watching bool // it shows everything, on a terminal or off
-	joined   bool // what happened before it came is left out
 
-	board    atomic.Pointer[live.Board] // set once this process is the run's worker
-	progress atomic.Pointer[contract.Progress]
 	replayed atomic.Pointer[contract.Progress] // for want of progress from a worker here
 	moved    atomic.Bool                       // events have come since the last replay
 
@@ -46,6 +43,14 @@ type display struct {
 	feedErr     error
 	began, told time.Time
 	textOf      int // the step whose text has left a line open
+}
+
+func (a *app) newDisplay(id string) *display {
+	return &display{app: a, Attendant: a.service.Attend(id, func(record effect.Record) {
+		if text, ok := notice(record); ok {
+			a.say("%s", text)
+		}
+	})}
 }
 
 func (d *display) size() (columns, height int, drawing bool) {
@@ -61,7 +66,7 @@ func (d *display) open(ctx context.Context) (stop func()) {
 	d.began, d.told = time.Now(), time.Now()
 	d.events, d.fed = make(chan live.Event, feedBacklog), make(chan struct{})
 	_, _, drawing := d.size()
-	if !drawing && !d.watching && d.board.Load() != nil {
+	if !drawing && !d.watching && d.Board() != nil {
 		close(d.fed) // the worker's hooks tell all that is shown
 		return func() {}
 	}
@@ -69,7 +74,7 @@ func (d *display) open(ctx context.Context) (stop func()) {
 	var readers sync.WaitGroup
 	readers.Go(func() {
 		defer close(d.fed)
-		d.feedErr = live.Follow(ctx, d.runs.History(), d.id, func(e live.Event) {
+		d.feedErr = live.Follow(ctx, d.service.Runs.History(), d.ID, func(e live.Event) {
 			d.moved.Store(true)
 			select {
 			case d.events <- e:
@@ -93,9 +98,9 @@ func (d *display) open(ctx context.Context) (stop func()) {
 
 // replaySpend keeps up with the spend of another worker's run, which only a replay can tell.
 func (d *display) replaySpend(ctx context.Context, every time.Duration) {
-	for d.moved.Store(true); d.progress.Load() == nil; {
-		if d.board.Load() == nil && d.moved.Swap(false) {
-			if run, err := d.runs.Status(ctx, d.id); err == nil {
+	for d.moved.Store(true); d.Progress() == nil; {
+		if d.Board() == nil && d.moved.Swap(false) {
+			if run, err := d.service.Runs.Status(ctx, d.ID); err == nil {
 				d.replayed.Store(&contract.Progress{Usage: run.Usage, MaxSpend: run.MaxSpend, Approvals: run.Approvals})
 			}
 		}
@@ -140,35 +145,36 @@ func (d *display) drain() {
 }
 
 func (d *display) partials(ctx context.Context) []store.Partial {
-	if board := d.board.Load(); board != nil {
-		return board.Partials(d.id)
+	if board := d.Board(); board != nil {
+		return board.Partials(d.ID)
 	}
 	ctx, cancel := context.WithTimeout(ctx, readPatience)
 	defer cancel()
-	partials, _ := d.Store.Partials(ctx, time.Now(), d.id) // history brings the whole text anyway
+	partials, _ := d.service.Node.Store.Partials(ctx, time.Now(), d.ID) // history brings the whole text anyway
 	return partials
 }
 
 func (d *display) status() string {
 	elapsed := time.Since(d.began).Truncate(time.Second)
-	progress := d.progress.Load()
+	progress := d.Progress()
 	if progress == nil {
 		progress = d.replayed.Load()
 	}
 	if progress == nil {
-		return fmt.Sprintf("%s · run %s", elapsed, d.id)
+		return fmt.Sprintf("%s · run %s", elapsed, d.ID)
 	}
 	text := fmt.Sprintf("%s · %s · steps %d · tool calls %d", spend(progress.Usage.Spend, progress.MaxSpend), elapsed, progress.Usage.Steps, progress.Usage.ToolCalls)
 	if len(progress.Approvals) > 0 {
 		text += " · waits for approval"
 	}
-	return text + " · run " + d.id
+	return text + " · run " + d.ID
 }
 
 func (d *display) showEvents() {
 	for range len(d.events) {
 		e := <-d.events
-		if settled := d.view.Apply(e); !d.joined || !e.Past {
+		settled := d.view.Apply(e)
+		if d.Joined == nil || !e.Past { // what happened before it joined is left out
 			d.showAll(settled)
 		}
 	}
@@ -187,7 +193,7 @@ func (d *display) show(e live.Event) {
 	case d.watching && d.json:
 		_ = d.printJSON(e) // the last line reports a failure to write
 	case forPerson:
-		if d.board.Load() == nil { // otherwise the worker has said it
+		if d.Board() == nil { // otherwise the worker has said it
 			d.line(message)
 		}
 	case !drawing && !d.watching:

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/compiler"
+	"github.com/orchard/orchard/internal/service"
 )
 
 // maxFormatted is past the compiler's limit on a source file, so that the compiler is the one to name it.
@@ -30,7 +31,7 @@ func (a *app) fmtCommand() *cobra.Command {
 			for _, path := range paths {
 				differs, err := a.format(path, !check)
 				if err != nil && !errors.Is(err, errBadProgram) {
-					a.say("%s: error: %v", path, pathCause(err))
+					a.say("%s: error: %v", path, service.PathCause(err))
 				}
 				if broken = broken || err != nil; differs {
 					changed = append(changed, path)
@@ -78,7 +79,7 @@ func (a *app) format(path string, write bool) (differs bool, err error) {
 	}
 	after, diagnostics := compiler.Format(path, before)
 	if compiler.HasErrors(diagnostics) {
-		a.sayAll(compilation{diagnostics: diagnostics}.messages())
+		a.sayAll(service.Loaded{Diagnostics: diagnostics}.Messages())
 		return false, errBadProgram
 	}
 	if differs = !bytes.Equal(before, after); differs && write {

@@ -10,7 +10,7 @@ import (
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/provider/prices"
-	"github.com/orchard/orchard/internal/secret"
+	"github.com/orchard/orchard/internal/service"
 )
 
 // agentInfo is what a program, with the agents that it imports, may touch and spend.
@@ -59,10 +59,10 @@ func (a *app) infoCommand() *cobra.Command {
 	return cmd
 }
 
-func describeProgram(p *program) agentInfo {
+func describeProgram(p *service.Program) agentInfo {
 	rules, none := p.Agents[0].Policy, []string{}
 	info := agentInfo{
-		Agent: p.agent(), MaxSteps: min(rules.MaxSteps, rules.MaxRequests), MaxToolCalls: rules.MaxToolCalls, AsksForMore: rules.AskOnViolation,
+		Agent: p.Agent(), MaxSteps: min(rules.MaxSteps, rules.MaxRequests), MaxToolCalls: rules.MaxToolCalls, AsksForMore: rules.AskOnViolation,
 		Imports: none, Models: none, Unpriced: none, Handlers: none, Skills: none, Tools: none, Unsafe: none, Packs: none, MCP: none, State: none,
 		Env: append(none, p.Env...), Network: "none", Shell: rules.AllowShell,
 	}
@@ -90,7 +90,7 @@ func describeProgram(p *program) agentInfo {
 	return info
 }
 
-func (info *agentInfo) addAgent(p *program, index int) {
+func (info *agentInfo) addAgent(p *service.Program, index int) {
 	agent, owner := p.Agents[index], ""
 	if index > 0 {
 		info.Imports, owner = append(info.Imports, agent.Name), agent.Name+"."
@@ -98,9 +98,9 @@ func (info *agentInfo) addAgent(p *program, index int) {
 	for _, fn := range agent.Tools {
 		f := &p.Funcs[fn]
 		if f.Kind == ir.FuncSkill {
-			info.Skills = append(info.Skills, owner+signature(p.Program, f))
+			info.Skills = append(info.Skills, owner+p.Signature(f))
 		} else {
-			info.Tools = append(info.Tools, owner+signature(p.Program, f))
+			info.Tools = append(info.Tools, owner+p.Signature(f))
 		}
 		if f.Unsafe {
 			info.Unsafe = append(info.Unsafe, owner+f.Name)
@@ -118,8 +118,8 @@ func (info *agentInfo) addAgent(p *program, index int) {
 }
 
 // addSpend finds the worst case from the caps, since nothing else bounds the size of a prompt.
-func (info *agentInfo) addSpend(p *program) {
-	env, costs := secret.Load(p.Program, secret.Source{Workdir: p.folder, Dotenv: true}), false
+func (info *agentInfo) addSpend(p *service.Program) {
+	env, costs := p.LocalEnv(), false
 	for _, agent := range p.Agents {
 		for _, model := range agent.Models {
 			shown := model.Provider + "/" + model.Name.String()

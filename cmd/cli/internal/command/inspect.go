@@ -12,22 +12,14 @@ import (
 
 	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/core/policy"
-	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
 )
 
 // withRun connects for a command about a run that should exist.
-func (a *app) withRun(ctx context.Context, id string, act func(context.Context, *link, string) error) error {
-	if err := checkName("the run's ID", id); err != nil {
-		return err
-	}
-	l, err := a.connect(ctx, existing, a.logFile().logger())
-	switch {
-	case err == nil:
-		defer l.Close()
-		err = act(ctx, l, id)
-	case errors.Is(err, node.ErrNoData):
-		err = runs.NotFound(id)
+func (a *app) withRun(ctx context.Context, id string, act func(context.Context, string) error) error {
+	err := a.service.ConnectForRun(ctx, id)
+	if err == nil {
+		err = act(ctx, id)
 	}
 	if errors.Is(err, runs.ErrNotFound) {
 		return fmt.Errorf("%w; 'orch runs' lists them", err)
@@ -58,13 +50,12 @@ func (a *app) runsCommand() *cobra.Command {
 
 func (a *app) listRuns(ctx context.Context, limit int) error {
 	all := []runs.Summary{}
-	l, err := a.connect(ctx, existing, nil)
-	if err == nil {
-		defer l.Close()
-		all, err = l.runs.List(ctx, limit)
+	connected, err := a.service.ConnectExisting(ctx)
+	if connected {
+		all, err = a.service.Runs.List(ctx, limit)
 	}
 	switch {
-	case err != nil && !errors.Is(err, node.ErrNoData):
+	case err != nil:
 		return err
 	case a.json:
 		return a.printJSON(all)
@@ -126,8 +117,8 @@ func (a *app) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) status(ctx context.Context, l *link, id string) error {
-	run, err := l.runs.Status(ctx, id)
+func (a *app) status(ctx context.Context, id string) error {
+	run, err := a.service.Runs.Status(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -212,10 +203,10 @@ func (a *app) cancelCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) cancel(ctx context.Context, l *link, id string) error {
+func (a *app) cancel(ctx context.Context, id string) error {
 	var run *runs.Run
-	err := a.whileWritable(ctx, func(ctx context.Context) (err error) {
-		run, err = l.runs.Cancel(ctx, id)
+	err := a.service.WhileWritable(ctx, func(ctx context.Context) (err error) {
+		run, err = a.service.Runs.Cancel(ctx, id)
 		return err
 	})
 	switch {

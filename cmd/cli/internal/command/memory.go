@@ -1,14 +1,10 @@
 package command
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -16,8 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/cmd/cli/internal/term"
-	"github.com/orchard/orchard/internal/core/value"
-	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/service"
 	"github.com/orchard/orchard/internal/store"
 )
 
@@ -49,57 +44,38 @@ func (a *app) memory(ctx context.Context, target string, o memoryOptions) (err e
 	if o.force && !o.delete {
 		return usagef("--force goes with --delete")
 	}
-	if err := checkName("the session's name", o.session); err != nil {
+	if err := service.CheckName("the session's name", o.session); err != nil {
 		return err
 	}
-	var s *store.Store // nil where nothing has ever run
-	if url := cmp.Or(a.storeFlag, os.Getenv("ORCH_STORE")); !store.Absent(url, a.home()) {
-		if s, err = store.Open(ctx, url, a.home()); err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, s.Close()) }()
-	}
 	scope := store.Scope{Session: o.session}
-	if scope.Memory, err = a.memoryName(ctx, s, target); err != nil {
+	if scope.Memory, err = a.memoryName(ctx, target); err != nil {
 		return err
 	}
 	if o.delete {
-		return a.deleteMemory(ctx, s, scope, o.force)
+		return a.deleteMemory(ctx, scope, o.force)
 	}
-	held, err := readMemory(ctx, s, scope)
+	held, err := a.service.Memory(ctx, scope)
 	switch {
 	case err != nil:
 		return err
 	case a.json:
 		return a.printJSON(held)
 	}
-	err = a.print(held.text())
+	err = a.print(memoryText(held))
 	a.nameSessions(held.OtherSessions)
 	return err
 }
 
 // memoryName gives the memory that a file's first agent or a deployed agent uses, or that has this name.
-func (a *app) memoryName(ctx context.Context, s *store.Store, target string) (string, error) {
+func (a *app) memoryName(ctx context.Context, target string) (string, error) {
 	if info, err := os.Stat(target); err == nil && !info.IsDir() {
 		return a.memoryOfFile(target)
 	}
-	if s != nil {
-		deployed, err := s.Current(ctx, target)
-		if err == nil {
-			p, err := storedProgram(ctx, s, runs.Origin{Program: deployed.Program})
-			if err != nil {
-				return "", err
-			}
-			return p.Agents[0].Memory.Name, nil
-		}
-		if !errors.Is(err, store.ErrNotFound) {
-			return "", err
-		}
-		if sessions, err := s.Sessions(ctx, target); err != nil || len(sessions) > 0 {
-			return target, err
-		}
-	}
-	if strings.ContainsAny(target, `./\`) {
+	name, err := a.service.MemoryName(ctx, target)
+	switch {
+	case service.KindOf(err) != service.NotFound:
+		return name, err
+	case strings.ContainsAny(target, `./\`):
 		return a.memoryOfFile(target) // for its account of what is wrong with the path
 	}
 	return "", fmt.Errorf("no file, deployed agent or memory is named %q", target)
@@ -113,56 +89,7 @@ func (a *app) memoryOfFile(path string) (string, error) {
 	return p.Agents[0].Memory.Name, nil
 }
 
-// sessionMemory is what one session holds.
-type sessionMemory struct {
-	Memory        string                `json:"memory"`
-	Session       string                `json:"session"`
-	Facts         map[string]string     `json:"facts"`
-	State         map[string]stateValue `json:"state"`
-	Conversation  []storedMessage       `json:"conversation"`
-	OtherSessions []string              `json:"other_sessions"`
-}
-
-type storedMessage struct {
-	Role string `json:"role"`
-	Text string `json:"text"`
-}
-
-// stateValue is written as a program would write it, and not in its stored form.
-type stateValue struct{ value.Value }
-
-func (v stateValue) MarshalJSON() ([]byte, error) { return value.JSON(v.Value) }
-
-func readMemory(ctx context.Context, s *store.Store, scope store.Scope) (*sessionMemory, error) {
-	held := &sessionMemory{scope.Memory, scope.Session, map[string]string{}, map[string]stateValue{}, []storedMessage{}, []string{}}
-	if s == nil {
-		return held, nil
-	}
-	facts, factsErr := s.Facts(ctx, scope)
-	state, stateErr := s.State(ctx, scope)
-	messages, messagesErr := s.Conversation(ctx, scope, math.MaxInt)
-	sessions, sessionsErr := s.Sessions(ctx, scope.Memory)
-	if err := cmp.Or(factsErr, stateErr, messagesErr, sessionsErr); err != nil {
-		return nil, err
-	}
-	for _, f := range facts {
-		held.Facts[f.Key] = f.Value
-	}
-	for _, stored := range state {
-		var v value.Value
-		if err := json.Unmarshal(stored.Value, &v); err != nil {
-			return nil, fmt.Errorf("reading state %s: %w", stored.Name, err)
-		}
-		held.State[stored.Name] = stateValue{v}
-	}
-	for _, m := range messages {
-		held.Conversation = append(held.Conversation, storedMessage(m))
-	}
-	held.OtherSessions = append(held.OtherSessions, slices.DeleteFunc(sessions, func(name string) bool { return name == scope.Session })...)
-	return held, nil
-}
-
-func (m *sessionMemory) text() string {
+func memoryText(m *service.SessionMemory) string {
 	lines := []string{term.Line(fmt.Sprintf("Memory of %s, session %s", m.Memory, m.Session))}
 	section := func(title string, entries int) { lines = append(lines, "", fmt.Sprintf("%s (%d)", title, entries)) }
 	// A value's later lines are indented further, so that none can pass for an entry.
@@ -193,15 +120,14 @@ func (a *app) nameSessions(sessions []string) {
 	}
 }
 
-func (a *app) deleteMemory(ctx context.Context, s *store.Store, scope store.Scope, force bool) (err error) {
-	var sessions []string
-	if s != nil {
-		if sessions, err = s.Sessions(ctx, scope.Memory); err != nil {
-			return err
-		}
-		if err := a.deleteUnderLock(ctx, s, scope, force); err != nil {
-			return err
-		}
+func (a *app) deleteMemory(ctx context.Context, scope store.Scope, force bool) error {
+	sessions, err := a.service.DeleteMemory(ctx, scope, force)
+	if held, ok := errors.AsType[*store.HeldError](err); ok {
+		return fmt.Errorf("nothing was deleted: run %s holds the session's lock and may still be open; let it end, stop it with '%s', or add --force",
+			held.By.Workflow, a.commandLine("cancel", held.By.Workflow))
+	}
+	if err != nil {
+		return err
 	}
 	deleted := slices.Contains(sessions, scope.Session)
 	switch {
@@ -217,26 +143,4 @@ func (a *app) deleteMemory(ctx context.Context, s *store.Store, scope store.Scop
 	a.say("Session %s of %s holds nothing.", scope.Session, scope.Memory)
 	a.nameSessions(sessions)
 	return nil
-}
-
-// deleteUnderLock takes the session's lock as a turn would, so that no turn saves the old state again.
-// If this process dies with it, the next turn finds no run of this name and takes it over.
-func (a *app) deleteUnderLock(ctx context.Context, s *store.Store, scope store.Scope, force bool) error {
-	owner := store.Owner{Workflow: "orch-memory-delete", FirstRun: rand.Text()}
-	for {
-		err := s.Lock(ctx, owner, scope.Session, []string{scope.Memory})
-		held, ok := errors.AsType[*store.HeldError](err)
-		switch {
-		case err == nil:
-			return errors.Join(s.DeleteMemory(ctx, scope), s.Unlock(context.WithoutCancel(ctx), owner))
-		case !ok:
-			return err
-		case !force:
-			return fmt.Errorf("nothing was deleted: run %s holds the session's lock and may still be open; let it end, stop it with '%s', or add --force",
-				held.By.Workflow, a.commandLine("cancel", held.By.Workflow))
-		}
-		if err := s.Unlock(ctx, held.By); err != nil {
-			return err
-		}
-	}
 }

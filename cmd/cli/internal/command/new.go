@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/orchard/orchard/cmd/cli/internal/term"
 )
 
 const newAgent = `#!orchard 3.0
@@ -90,7 +92,7 @@ func (a *app) scaffold(stem string) error {
 			return err
 		}
 	}
-	a.say("Try it:\n    orch run %s -t hello\n    orch test %[1]s", shellWord(contents[0][0]))
+	a.say("Try it:\n    orch run %s -t hello\n    orch test %[1]s", term.ShellWord(contents[0][0]))
 	if a.json {
 		return a.printJSON(struct {
 			File  string `json:"file"`

@@ -6,17 +6,24 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/service"
 )
 
 // say writes a line of progress or diagnosis.
 func (a *app) say(format string, args ...any) {
 	fmt.Fprintf(a.Err, format+"\n", args...)
+}
+
+// warn says a warning, if there is one.
+func (a *app) warn(text string) {
+	if text != "" {
+		a.say("warning: %s", text)
+	}
 }
 
 func (a *app) sayAll(lines []string) {
@@ -94,22 +101,13 @@ func notice(record effect.Record) (string, bool) {
 	return "warning: " + record.Text, true
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:@+-]+$`)
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
 // logFile is the log of the workers that run beside a person, whose terminal is for the run's own words.
 // It is opened for each entry, as there are few, and so a quiet run makes none.
 type logFile string
 
 const maxLogSize = 4 << 20
 
-func (a *app) logFile() logFile { return logFile(filepath.Join(a.home(), "worker.log")) }
+func (a *app) logFile() logFile { return logFile(filepath.Join(a.service.Home, "worker.log")) }
 
 func (path logFile) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(path, &slog.HandlerOptions{Level: slog.LevelWarn}))
@@ -135,7 +133,7 @@ func writeOutput(flag, path string, data []byte) error {
 		return usagef("%s %s would write over a program's source, script or settings", flag, path)
 	}
 	if err := os.WriteFile(path, data, 0o666); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, pathCause(err))
+		return fmt.Errorf("cannot write %s: %w", path, service.PathCause(err))
 	}
 	return nil
 }

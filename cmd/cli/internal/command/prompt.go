@@ -29,7 +29,7 @@ func (f *follower) noteRequests(ctx context.Context, shown []effect.Approval) {
 	case len(shown) == 0:
 		f.requests.open = nil
 	case !runs.SameRequests(shown, f.requests.open):
-		if open, agreed := f.runs.Confirm(ctx, f.id, shown); agreed {
+		if open, agreed := f.service.Runs.Confirm(ctx, f.ID, shown); agreed {
 			f.requests.open = open
 		}
 	}
@@ -38,10 +38,10 @@ func (f *follower) noteRequests(ctx context.Context, shown []effect.Approval) {
 // fetchRequests looks at a joined run of which this process's worker shows nothing: it is another
 // worker's, or it only waits and so gives no worker a task. After a failure, the next look will do.
 func (f *follower) fetchRequests(ctx context.Context) {
-	if f.joined == nil || f.display.progress.Load() != nil {
+	if f.Joined == nil || f.Progress() != nil {
 		return
 	}
-	if run, err := f.runs.Asking(ctx, f.id); err == nil && run.Stale == "" {
+	if run, err := f.service.Runs.Asking(ctx, f.ID); err == nil && run.Stale == "" {
 		f.requests.open = run.Approvals
 	}
 }
@@ -75,8 +75,8 @@ func (f *follower) announce() {
 	for _, request := range f.requests.open {
 		if !f.requests.told[request.ID] && !f.requests.answered[request.ID] {
 			f.requests.told[request.ID] = true
-			f.say("%s\nTo answer:\n    %s %s\n    %s %s", describeRequest(f.id, request),
-				f.commandLine("approve", f.id), request.ID, f.commandLine("deny", f.id), request.ID)
+			f.say("%s\nTo answer:\n    %s %s\n    %s %s", describeRequest(f.ID, request),
+				f.commandLine("approve", f.ID), request.ID, f.commandLine("deny", f.ID), request.ID)
 		}
 	}
 }
@@ -87,7 +87,7 @@ func (f *follower) ask(request effect.Approval) {
 	if lines := strings.Count(request.Summary, "\n") + 1; lines > 1 { // the first may have scrolled away
 		what += fmt.Sprintf(", all %d lines", lines)
 	}
-	fmt.Fprintf(f.Err, "\n%s\nApprove %s? [y/N] ", describeRequest(f.id, request), what)
+	fmt.Fprintf(f.Err, "\n%s\nApprove %s? [y/N] ", describeRequest(f.ID, request), what)
 }
 
 func (f *follower) takeAnswer(ctx context.Context) {
@@ -101,13 +101,13 @@ func (f *follower) takeAnswer(ctx context.Context) {
 	r, word := &f.requests, strings.ToLower(strings.TrimSpace(line))
 	answer := effect.Answer{ID: r.asking, Approve: word == "y" || word == "yes", By: userName()}
 	r.asking = ""
-	counted, changed, err := f.runs.Answer(ctx, &runs.Run{Summary: runs.Summary{ID: f.id}, Approvals: r.open}, answer)
+	counted, changed, err := f.service.Runs.Answer(ctx, &runs.Run{Summary: runs.Summary{ID: f.ID}, Approvals: r.open}, answer)
 	if err != nil {
 		f.say("warning: %v", err) // it is asked again if it is still open
 		return
 	}
 	r.answered[answer.ID] = true
-	f.say("%s", describeAnswer(f.id, counted, changed))
+	f.say("%s", describeAnswer(f.ID, counted, changed))
 }
 
 // withdraw takes back the prompt, if there is one.

@@ -1,12 +1,11 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
-
-	"github.com/orchard/orchard/internal/node"
 )
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -31,15 +30,10 @@ The run keeps the program that it began with, whatever has become of the file.`,
 var errNothingToResume = errors.New("there is no interrupted run to resume")
 
 func (a *app) resumeLatest(ctx context.Context) error {
-	l, err := a.connect(ctx, existing, a.logFile().logger())
-	if errors.Is(err, node.ErrNoData) {
-		return errNothingToResume
+	if connected, err := a.service.ConnectExisting(ctx); !connected {
+		return cmp.Or(err, errNothingToResume)
 	}
-	if err != nil {
-		return err
-	}
-	defer l.Close()
-	latest, err := l.runs.Latest(ctx)
+	latest, err := a.service.Runs.Latest(ctx)
 	if err != nil {
 		return err
 	}
@@ -47,12 +41,12 @@ func (a *app) resumeLatest(ctx context.Context) error {
 		return errNothingToResume
 	}
 	a.say("resuming run %s", latest.ID)
-	return a.resume(ctx, l, latest.ID)
+	return a.resume(ctx, latest.ID)
 }
 
-func (a *app) resume(ctx context.Context, l *link, id string) error {
-	f := &follower{app: a, link: l, id: id}
-	defer f.leave()
+func (a *app) resume(ctx context.Context, id string) error {
+	f := a.follow(id)
+	defer f.Leave()
 	if err := f.join(ctx); err != nil {
 		return err
 	}

@@ -14,8 +14,7 @@ import (
 
 	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/node/embedded"
-	"github.com/orchard/orchard/internal/tool/registry"
-	"github.com/orchard/orchard/packs"
+	"github.com/orchard/orchard/internal/service"
 	"github.com/orchard/orchard/packs/skill"
 )
 
@@ -35,7 +34,7 @@ type Host struct {
 type app struct {
 	Host
 	settings
-	packs        *registry.Registry
+	service      *service.Service // set once the command line is accepted
 	unguardedErr io.Writer
 	screen       *term.Screen   // Err
 	keyboard     *term.Keyboard // In, if a person can be asked there
@@ -67,10 +66,16 @@ func Execute(args []string, host Host) int {
 	accepted := false
 	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
 		accepted = true
-		a.packs, err = registry.New(append(packs.All(), host.Packs...)...)
-		return err
+		if a.service, err = service.Open(a.config, host.Packs...); err != nil {
+			return err
+		}
+		a.service.Logger = a.logFile().logger()
+		return nil
 	}
 	cmd, err := root.ExecuteContextC(ctx)
+	if a.service != nil {
+		a.service.Close()
+	}
 	if err != nil && !accepted {
 		err = usagef("%w\nSee '%s --help'.", err, cmd.CommandPath())
 	}
@@ -136,6 +141,19 @@ func usagef(format string, args ...any) error {
 	return exitError{exitUsage, fmt.Errorf(format, args...)}
 }
 
+// exitOf gives the exit that an error asks for.
+func exitOf(err error) exitError {
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit
+	}
+	switch {
+	case errors.Is(err, service.ErrNoHandler): // a run that was started without the check would fail, with this code
+	case errors.Is(err, service.ErrUnknownAgent), service.KindOf(err) == service.Invalid:
+		return exitError{exitUsage, err}
+	}
+	return exitError{exitFailed, err}
+}
+
 func (a *app) exitCode(ctx context.Context, err error) int {
 	if err == nil {
 		return 0
@@ -143,8 +161,10 @@ func (a *app) exitCode(ctx context.Context, err error) int {
 	if ctx.Err() != nil {
 		return exitInterrupted
 	}
-	exit := exitError{exitFailed, err}
-	errors.As(err, &exit)
+	if errors.Is(err, service.ErrNoAgents) {
+		err = fmt.Errorf("%w; see 'orch deploy --help'", err)
+	}
+	exit := exitOf(err)
 	if exit.cause != nil {
 		a.say("error: %v", err)
 	}

@@ -3,16 +3,13 @@ package command
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/core/contract"
-	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/service"
 )
 
 type runOptions struct {
@@ -61,11 +58,11 @@ func (o runOptions) check() error {
 	case o.hasID && o.isChat():
 		return usagef("--id names one run, so it needs -t or --skill")
 	case o.hasID:
-		if err := checkName("--id", o.id); err != nil {
+		if err := service.CheckName("--id", o.id); err != nil {
 			return err
 		}
 	}
-	return checkName("--session", o.session)
+	return service.CheckName("--session", o.session)
 }
 
 func (a *app) run(ctx context.Context, o runOptions) error {
@@ -80,36 +77,18 @@ func (a *app) run(ctx context.Context, o runOptions) error {
 	if err != nil {
 		return err
 	}
-	input, err := a.input(ctx, p.Program, o)
+	input, err := a.input(ctx, p, o)
 	if err != nil {
 		return err
 	}
-	if err := p.checkRunnable(); err != nil {
-		return err
-	}
-
-	l, err := a.connect(ctx, create, a.logFile().logger())
+	request, err := a.service.Prepare(ctx, p, service.Request{ID: o.id, Session: o.session, Input: input, RolloverEvents: rollover})
 	if err != nil {
 		return err
-	}
-	defer l.Close()
-	hash, err := l.Store.PutProgram(ctx, p.encoded)
-	if err != nil {
-		return err
-	}
-	request := runs.Request{
-		ID:      o.id,
-		Agent:   p.agent(),
-		Skill:   o.skill,
-		Input:   input,
-		Options: contract.Options{Session: o.session, Program: hash, Attended: true, RolloverEvents: rollover},
-		Folder:  p.folder,
-		File:    p.file,
 	}
 	if o.isChat() {
-		return a.chat(ctx, l, p, request)
+		return a.chat(ctx, p, request)
 	}
-	run, err := a.turn(ctx, l, p, request)
+	run, err := a.turn(ctx, p, request)
 	if err != nil {
 		return err
 	}
@@ -129,30 +108,30 @@ func rolloverEvents() (int, error) {
 	return events, nil
 }
 
-func (a *app) input(ctx context.Context, p *ir.Program, o runOptions) (json.RawMessage, error) {
+func (a *app) input(ctx context.Context, p *service.Program, o runOptions) (service.Input, error) {
 	if o.hasSkill {
-		return skillInput(p, o.skill, o.words)
+		return p.CallWithWords(o.skill, o.words)
 	}
-	if o.isChat() && a.Interactive && len(skills(p)) > 0 { // they can be called with /
-		return nil, nil
+	if o.isChat() && a.Interactive && len(p.Skills()) > 0 { // they can be called with /
+		return service.Input{}, nil
 	}
-	err := needMessageHandler(p)
+	err := p.CheckHandler() // before a person types a message that nothing would take
 	if err == nil && o.text == "-" {
 		o.text, err = readMessage(ctx, a.In)
 	}
 	if err != nil {
-		return nil, err
+		return service.Input{}, err
 	}
-	return message(o.text)
+	return p.Message(o.text)
 }
 
 // turn starts a run, or joins the one that has its ID, and sees it to its end.
-func (a *app) turn(ctx context.Context, l *link, p *program, request runs.Request) (*runs.Run, error) {
+func (a *app) turn(ctx context.Context, p *service.Program, request runs.Request) (*runs.Run, error) {
 	request.ID = cmp.Or(request.ID, runs.NewID(request.Agent))
-	f := &follower{app: a, link: l, id: request.ID}
-	defer f.leave()
-	err := f.start(ctx, p, request)
-	if errors.Is(err, runs.ErrExists) {
+	f := a.follow(request.ID)
+	defer f.Leave()
+	err := f.Start(ctx, p, request)
+	if service.KindOf(err) == service.Exists {
 		a.say("run %s exists; joining it", request.ID)
 		err = f.join(ctx)
 	}

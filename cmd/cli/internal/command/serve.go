@@ -2,19 +2,15 @@ package command
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
-	"github.com/orchard/orchard/internal/core/ir"
-	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/internal/triggers"
+	"github.com/orchard/orchard/internal/service"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -40,77 +36,12 @@ func (a *app) serveAgent(ctx context.Context, file string, drain time.Duration) 
 	if err != nil {
 		return err
 	}
-	if err := p.checkRunnable(); err != nil {
-		return err
+	spec := service.WorkerSpec{Workdir: p.Folder, Trusted: true, Drain: drain, Hooks: a.sayHooks()}
+	err = a.service.ServeAgent(ctx, p, spec, a.say)
+	if failed, ok := errors.AsType[*service.OnStartError](err); ok {
+		return a.report(failed.Run)
 	}
-	l, err := a.connect(ctx, create, a.logFile().logger())
-	if err != nil {
-		return err
-	}
-	defer l.Close()
-	current, _, err := l.Store.Deploy(ctx, p.agent(), p.encoded)
-	if err != nil {
-		return err
-	}
-	var started atomic.Bool
-	w, err := l.StartWorker(node.Options{
-		Queue: a.sharedQueue(),
-		Drain: drain,
-		Hooks: a.sayHooks(),
-		Activities: activities.Config{
-			Registry: a.packs, Workdir: p.folder, Dotenv: true,
-			Only: &activities.Served{Agent: p.agent(), Started: started.Load},
-		},
-	})
-	if err != nil {
-		return err
-	}
-	defer w.Stop()
-	if err := a.runOnStart(ctx, l, p, current.Program); err != nil {
-		return err
-	}
-	started.Store(true)
-	if err := l.triggersOf(p.agent()).Sync(ctx, a.sharedQueue()); err != nil {
-		return err
-	}
-	a.say("serving %s version %d on the task queue %s", current.Agent, current.Version, a.sharedQueue())
-
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watcher := a.fileWatcher(l, p.agent(), func() string { return p.folder })
-	watcher.SkipStart = true
-	watching.Go(func() { watcher.Watch(ctx) })
-	select {
-	case err := <-w.Failed():
-		return err
-	case <-ctx.Done():
-		return nil
-	}
-}
-
-func (a *app) runOnStart(ctx context.Context, l *link, p *program, hash string) error {
-	if p.Agents[0].Handler(ir.OnStart) == nil {
-		return nil
-	}
-	request := runs.Request{ID: runs.NewID(p.agent()), Agent: p.agent(), Options: triggers.Options(ir.OnStart)}
-	request.Options.Program = hash
-	if err := l.runs.StartOn(ctx, a.sharedQueue(), request); err != nil {
-		return err
-	}
-	run, err := l.runs.Wait(ctx, request.ID)
-	if err != nil || run.State == runs.Completed {
-		return err
-	}
-	if standing, err := l.triggersOf(p.agent()).Standing(ctx); err == nil && standing.Capped() {
-		a.say("%s", standing.Note())
-	}
-	return a.report(run)
-}
-
-func (a *app) fileWatcher(l *link, agent string, workdir func() string) *triggers.Watcher {
-	return &triggers.Watcher{Agent: *l.triggersOf(agent), Runs: l.runs, Queue: a.sharedQueue(), Workdir: workdir, Say: a.say}
+	return err
 }
 
 // sayHooks show what each of many runs has to tell a person.

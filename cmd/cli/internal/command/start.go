@@ -1,15 +1,11 @@
 package command
 
 import (
-	"cmp"
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/internal/core/contract"
-	"github.com/orchard/orchard/internal/runs"
-	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/service"
 )
 
 func (a *app) startCommand() *cobra.Command {
@@ -38,13 +34,11 @@ func (a *app) startCommand() *cobra.Command {
 			if err := checked.check(); err != nil {
 				return err
 			}
-			return a.withAgent(cmd.Context(), args[0], func(ctx context.Context, l *link, d store.Deployment) error {
-				id, err := a.startRun(ctx, l, d, o)
-				if err != nil {
-					return err
-				}
-				return a.reportStart(ctx, l, id, wait)
-			})
+			id, err := a.startRun(cmd.Context(), args[0], o)
+			if err != nil {
+				return err
+			}
+			return a.reportStart(cmd.Context(), id, wait)
 		},
 	}
 	flags := cmd.Flags()
@@ -57,40 +51,35 @@ func (a *app) startCommand() *cobra.Command {
 	return cmd
 }
 
-// startRun starts the version that it checked the input against, whatever is deployed meanwhile.
-func (a *app) startRun(ctx context.Context, l *link, d store.Deployment, o runOptions) (id string, err error) {
+func (a *app) startRun(ctx context.Context, agent string, o runOptions) (id string, err error) {
+	p, err := a.service.Deployed(ctx, agent)
+	if err != nil {
+		return "", err
+	}
 	rollover, err := rolloverEvents()
 	if err != nil {
 		return "", err
 	}
-	p, err := storedProgram(ctx, l.Store, runs.Origin{Program: d.Program})
+	input, err := a.input(ctx, p, o)
 	if err != nil {
 		return "", err
 	}
-	input, err := a.input(ctx, p.Program, o)
-	if err != nil {
-		return "", err
-	}
-	id = cmp.Or(o.id, runs.NewID(d.Agent))
-	err = l.runs.StartOn(ctx, a.sharedQueue(), runs.Request{
-		ID: id, Agent: d.Agent, Skill: o.skill, Input: input,
-		Options: contract.Options{Session: o.session, Program: d.Program, RolloverEvents: rollover},
-	})
-	if errors.Is(err, runs.ErrExists) {
+	id, err = a.service.Start(ctx, p, service.Request{ID: o.id, Session: o.session, Input: input, RolloverEvents: rollover})
+	if service.KindOf(err) == service.Exists {
 		a.say("run %s exists; nothing was started", id)
 		return id, nil
 	}
 	return id, err
 }
 
-func (a *app) reportStart(ctx context.Context, l *link, id string, wait bool) error {
+func (a *app) reportStart(ctx context.Context, id string, wait bool) error {
 	switch {
 	case wait:
 		a.say("waiting for run %s", id)
-		if run, err := l.runs.Describe(ctx, id); err == nil {
-			a.sayIfStalled(ctx, l, run)
+		if run, err := a.service.Runs.Describe(ctx, id); err == nil {
+			a.sayIfStalled(ctx, run)
 		}
-		run, err := l.runs.Wait(ctx, id)
+		run, err := a.service.Runs.Wait(ctx, id)
 		if ctx.Err() != nil {
 			a.say("\nRun %s goes on. To follow it:\n    %s", id, a.commandLine("watch", id))
 		}
@@ -99,7 +88,7 @@ func (a *app) reportStart(ctx context.Context, l *link, id string, wait bool) er
 		}
 		return a.report(run)
 	case a.json:
-		run, err := l.runs.Status(ctx, id)
+		run, err := a.service.Runs.Status(ctx, id)
 		if err != nil {
 			return err
 		}

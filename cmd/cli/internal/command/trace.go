@@ -13,6 +13,7 @@ import (
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/runs/trace"
+	"github.com/orchard/orchard/internal/service"
 )
 
 func (a *app) traceCommand() *cobra.Command {
@@ -25,26 +26,26 @@ func (a *app) traceCommand() *cobra.Command {
   orch trace desk.orch --html trace.html`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			show := func(ctx context.Context, l *link, id string) error { return a.trace(ctx, l, id, page) }
-			if !strings.HasSuffix(args[0], ".orch") && !holdsIR(args[0]) {
+			show := func(ctx context.Context, id string) error { return a.trace(ctx, id, page) }
+			if !strings.HasSuffix(args[0], ".orch") && !service.HoldsIR(args[0]) {
 				return a.withRun(cmd.Context(), args[0], show)
 			}
 			p, err := a.loadAgent(args[0])
 			if err != nil {
 				return err
 			}
-			err = a.withRun(cmd.Context(), p.agent(), func(ctx context.Context, l *link, agent string) error {
-				all, err := l.runs.List(ctx, 0)
+			err = a.withRun(cmd.Context(), p.Agent(), func(ctx context.Context, agent string) error {
+				all, err := a.service.Runs.List(ctx, 0)
 				if err != nil {
 					return err
 				}
 				if all = slices.DeleteFunc(all, func(r runs.Summary) bool { return r.Agent != agent }); len(all) == 0 {
 					return runs.ErrNotFound
 				}
-				return show(ctx, l, slices.MaxFunc(all, func(a, b runs.Summary) int { return a.Started.Compare(b.Started) }).ID)
+				return show(ctx, slices.MaxFunc(all, func(a, b runs.Summary) int { return a.Started.Compare(b.Started) }).ID)
 			})
 			if errors.Is(err, runs.ErrNotFound) {
-				return fmt.Errorf("%w of the agent %s", runs.ErrNotFound, p.agent())
+				return fmt.Errorf("%w of the agent %s", runs.ErrNotFound, p.Agent())
 			}
 			return err
 		},
@@ -54,12 +55,12 @@ func (a *app) traceCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) trace(ctx context.Context, l *link, id, page string) error {
-	run, err := l.runs.Describe(ctx, id)
+func (a *app) trace(ctx context.Context, id, page string) error {
+	run, err := a.service.Runs.Describe(ctx, id)
 	if err != nil {
 		return err
 	}
-	nodes, err := trace.Of(l.runs.History().Follow(ctx, id), !run.State.Open())
+	nodes, err := trace.Of(a.service.Runs.History().Follow(ctx, id), !run.State.Open())
 	if err != nil {
 		return fmt.Errorf("reading the history of run %s: %w", id, err)
 	}

@@ -25,27 +25,28 @@ It only looks on: it does no work for the run, and Ctrl-C leaves the run alone.`
 	return cmd
 }
 
-func (a *app) watchRun(ctx context.Context, l *link, id string) error {
-	run, err := l.runs.Describe(ctx, id)
+func (a *app) watchRun(ctx context.Context, id string) error {
+	run, err := a.service.Runs.Describe(ctx, id)
 	if err != nil {
 		return err
 	}
-	a.sayIfStalled(ctx, l, run)
-	d := &display{app: a, link: l, id: id, watching: true}
+	a.sayIfStalled(ctx, run)
+	d := a.newDisplay(id)
+	d.watching = true
 	if err := d.showToEnd(ctx); err != nil {
 		return err
 	}
-	if run, err = l.runs.Status(ctx, id); err != nil {
+	if run, err = a.service.Runs.Status(ctx, id); err != nil {
 		return err
 	}
 	return a.report(run)
 }
 
-func (a *app) sayIfStalled(ctx context.Context, l *link, run *runs.Run) {
+func (a *app) sayIfStalled(ctx context.Context, run *runs.Run) {
 	switch {
 	case run.Interrupted:
 		a.say("run %s is interrupted, and stands still until:\n    %s", run.ID, a.commandLine("resume", run.ID))
-	case run.State.Open() && l.runs.Unpolled(ctx, run):
+	case run.State.Open() && a.service.Runs.Unpolled(ctx, run):
 		a.say("no worker polls the task queue %s yet; 'orch worker' or 'orch dev' starts one", run.Queue)
 	}
 }

@@ -8,11 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchard/orchard/activities"
 	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/node/telemetry"
-	"github.com/orchard/orchard/internal/secret"
-	"github.com/orchard/orchard/internal/tool/toolenv"
+	"github.com/orchard/orchard/internal/service"
 )
 
 type workerOptions struct {
@@ -53,8 +51,8 @@ func (a *app) work(ctx context.Context, o workerOptions) error {
 	if err = a.serveFleet(ctx, o, ops); err == nil || o.logFormat != "json" {
 		return err
 	}
-	exit := exitError{exitFailed, err}
-	if errors.As(err, &exit); exit.cause != nil {
+	exit := exitOf(err)
+	if exit.cause != nil {
 		ops.logger.Error("worker failed", "error", err)
 	}
 	return exitError{code: exit.code}
@@ -65,21 +63,21 @@ func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) e
 	if o.drain < 0 {
 		return usagef("--drain is negative")
 	}
-	workdir, err := existingFolder(cmp.Or(o.workdir, "."))
+	workdir, err := service.ExistingFolder(cmp.Or(o.workdir, "."))
 	if err != nil {
 		return err
 	}
-	var found agentFolder
+	found := &service.Batch{}
 	if o.agents != "" {
-		if found, err = a.scanAgents(o.agents); err != nil {
+		if found, err = a.service.Scan(o.agents); err != nil {
 			return err
 		}
 		if o.logFormat != "json" {
-			a.sayAll(found.diagnostics)
-		} else if len(found.diagnostics) > 0 {
-			logger.Warn("the agents have problems", "diagnostics", found.diagnostics)
+			a.sayAll(found.Messages)
+		} else if len(found.Messages) > 0 {
+			logger.Warn("the agents have problems", "diagnostics", found.Messages)
 		}
-		if found.broken {
+		if found.Broken {
 			return errBadProgram
 		}
 	}
@@ -95,55 +93,43 @@ func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) e
 	}
 	defer endpoints.Close()
 	logger.Info("serving health and metrics", "url", endpoints.URL)
-	a.sdkMetrics = observed.SDK()
-	l, err := a.connect(ctx, create, ops.sdkLogger)
-	if err != nil {
-		return err
-	}
-	defer l.Close()
+	a.service.Logger, a.service.Metrics = ops.sdkLogger, observed.SDK()
 	folders := map[string]string{}
-	for _, p := range found.programs {
-		current, changed, err := l.Store.DeployIfNew(ctx, p.agent(), p.encoded)
+	for _, p := range found.Programs {
+		current, changed, err := a.service.Deploy(ctx, p, service.DeployOptions{IfNew: true})
 		if err != nil {
-			return err
-		}
-		if err := l.triggersOf(p.agent()).Sync(ctx, a.sharedQueue()); err != nil {
 			return err
 		}
 		logger.Info("serving an agent", "agent", current.Agent, "version", current.Version, "newly_deployed", changed)
 		if o.workdir == "" {
-			folders[p.agent()] = p.folder
+			folders[p.Agent()] = p.Folder
 		}
 	}
 
-	w, err := l.StartWorker(node.Options{
-		Queue:            a.sharedQueue(),
+	w, err := a.service.Serve(ctx, service.WorkerSpec{
+		Workdir:          workdir,
+		WorkdirOf:        func(agent string) string { return folders[agent] },
 		Drain:            o.drain,
+		Hooks:            node.LogHooks(logger),
+		AllowShell:       o.allowShell,
+		AllowMCP:         o.allowMCP,
+		AllowLocalHTTP:   o.allowLocalHTTP,
+		AllowEnv:         o.allowEnv,
 		MaxActivities:    o.maxActivities,
 		MaxWorkflowTasks: o.maxWorkflowTasks,
-		Hooks:            node.LogHooks(logger),
-		Activities: activities.Config{
-			RateLimits: ops.rateLimits,
-			Telemetry:  observed,
-			Registry:   a.packs,
-			Workdir:    workdir,
-			WorkdirOf:  func(agent string) string { return folders[agent] },
-			Ceiling:    toolenv.Ceiling{NoShell: !o.allowShell, NoMCP: !o.allowMCP, NoLocalHTTP: !o.allowLocalHTTP},
-			AllowEnv:   secret.Allowing(o.allowEnv),
-		},
+		RateLimits:       ops.rateLimits,
+		Telemetry:        observed,
 	})
 	if err != nil {
 		return err
 	}
 	defer w.Stop()
-	endpoints.SetReady(l.Ready)
-	logger.Info("worker started", "address", l.Address, "namespace", l.Namespace, "task_queue", a.sharedQueue())
-	select {
-	case err := <-w.Failed():
+	endpoints.SetReady(a.service.Node.Ready)
+	logger.Info("worker started", "address", a.service.Node.Address, "namespace", a.service.Node.Namespace, "task_queue", a.service.Queue)
+	if err := w.Wait(ctx); err != nil {
 		return err
-	case <-ctx.Done():
-		endpoints.SetReady(func(context.Context) error { return errors.New("draining") })
-		logger.Info("draining", "for_at_most", o.drain)
-		return nil
 	}
+	endpoints.SetReady(func(context.Context) error { return errors.New("draining") })
+	logger.Info("draining", "for_at_most", o.drain)
+	return nil
 }

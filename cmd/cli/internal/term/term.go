@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -62,4 +63,14 @@ func Output(f *os.File) io.Writer {
 		return Guard(f)
 	}
 	return f
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:@+-]+$`)
+
+// ShellWord quotes text, if it needs it, for a command that a person may paste.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -1,4 +1,4 @@
-package command
+package service
 
 import (
 	"context"
@@ -10,9 +10,9 @@ import (
 
 const diskInterval = time.Second
 
-// whileWritable runs wait, and stops it with the reason if the data folder can no longer be
+// WhileWritable runs wait, and stops it with the reason if the data folder can no longer be
 // written to. Temporal takes a full disk for a passing fault, and would try on in silence.
-func (a *app) whileWritable(ctx context.Context, wait func(context.Context) error) error {
+func (s *Service) WhileWritable(ctx context.Context, wait func(context.Context) error) error {
 	watched, cancel := context.WithCancelCause(ctx)
 	stopped := make(chan struct{})
 	go func() {
@@ -23,10 +23,10 @@ func (a *app) whileWritable(ctx context.Context, wait func(context.Context) erro
 				return
 			case <-time.After(diskInterval):
 			}
-			if _, err := os.Stat(a.home()); err != nil {
+			if _, err := os.Stat(s.Home); err != nil {
 				continue // there is none, and looking must not make one
 			}
-			if _, err := home.Prepare(a.home()); err != nil {
+			if _, err := home.Prepare(s.Home); err != nil {
 				cancel(err)
 			}
 		}

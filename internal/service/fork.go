@@ -1,0 +1,113 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/runs/fork"
+	"github.com/orchard/orchard/internal/store"
+)
+
+// ForkRequest describes a run that goes on from one step of another.
+type ForkRequest struct {
+	Original string
+	Step     int
+	Result   json.RawMessage // nil means that the step is done again
+	ID       string          // none means a new one
+}
+
+// Fork is a run for an Attendant to start.
+type Fork struct {
+	Program *Program
+	Request runs.Request
+	Warning string // about the given result
+	Moved   bool   // the original ran on a worker, so the fork's tools run in the current folder
+}
+
+// Fork prepares a fork, and gives it a copy of the original's session.
+func (s *Service) Fork(ctx context.Context, r ForkRequest) (f Fork, err error) {
+	if err := s.ConnectForRun(ctx, r.Original); err != nil {
+		return f, err
+	}
+	original, err := s.Runs.Describe(ctx, r.Original)
+	if err != nil {
+		return f, err
+	}
+	if err := s.checkFreeID(ctx, r.ID); err != nil {
+		return f, err
+	}
+	point, err := fork.At(s.Runs.History().Follow(ctx, r.Original), r.Step)
+	if err == nil && r.Result != nil {
+		f.Warning, err = point.Replace(r.Result)
+	}
+	if errors.Is(err, fork.ErrBadStep) {
+		return f, refusal{err, Invalid}
+	}
+	if err != nil {
+		return f, err
+	}
+	origin := original.Origin
+	origin.Program = point.Pinned.Program
+	f.Moved = origin.Folder == ""
+	if origin.Folder, err = ExistingFolder(cmp.Or(origin.Folder, ".")); err != nil {
+		return f, err
+	}
+	if s.Node.Store == nil {
+		return f, errors.New("a fork needs the run's store: set ORCH_STORE or ORCH_HOME as its worker has them")
+	}
+	if f.Program, err = storedProgram(ctx, s.Node.Store, origin); err != nil {
+		return f, err
+	}
+	if err := f.Program.CheckSecrets(); err != nil {
+		return f, err
+	}
+	f.Request = runs.Request{
+		ID:      cmp.Or(r.ID, runs.NewID(original.Agent)),
+		Agent:   original.Agent,
+		Skill:   original.Skill,
+		Options: contract.Options{Session: runs.NewID("fork"), Program: origin.Program, Attended: true},
+		Folder:  origin.Folder,
+		File:    origin.File,
+		Fork:    &point.Fork,
+	}
+	if err := s.copySession(ctx, f.Program, point, f.Request.Options.Session); err != nil {
+		return f, err
+	}
+	return f, s.Node.Store.Inherit(ctx, r.Original, f.Request.ID)
+}
+
+func (s *Service) checkFreeID(ctx context.Context, id string) error {
+	if id == "" {
+		return nil
+	}
+	if err := CheckName("the fork's ID", id); err != nil {
+		return err
+	}
+	if _, err := s.Runs.Describe(ctx, id); err == nil {
+		return refuse(Exists, "there is a run %s already", id)
+	}
+	return nil
+}
+
+func (s *Service) copySession(ctx context.Context, p *Program, point *fork.Point, to string) error {
+	from, err := point.Session()
+	if err != nil {
+		return err
+	}
+	var memories []string
+	for _, agent := range p.Agents {
+		memories = append(memories, agent.Memory.Name)
+	}
+	slices.Sort(memories)
+	for _, memory := range slices.Compact(memories) {
+		if err := s.Node.Store.CopySession(ctx, store.Scope{Memory: memory, Session: from}, to); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package service
+
+import (
+	"context"
+
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/runs"
+)
+
+// Request describes a run to start.
+type Request struct {
+	ID             string // none means a new one
+	Session        string // none means a private one
+	Input          Input
+	RolloverEvents int // none means the default
+}
+
+func (r Request) forProgram(p *Program) (runs.Request, error) {
+	if err := CheckName("the run's ID", r.ID); r.ID != "" && err != nil {
+		return runs.Request{}, err
+	}
+	if err := CheckName("the session's name", r.Session); r.Session != "" && err != nil {
+		return runs.Request{}, err
+	}
+	return runs.Request{
+		ID:      r.ID,
+		Agent:   p.Agent(),
+		Skill:   r.Input.Skill,
+		Input:   r.Input.JSON,
+		Options: contract.Options{Session: r.Session, Program: p.hash, RolloverEvents: r.RolloverEvents},
+		Folder:  p.Folder,
+		File:    p.File,
+	}, nil
+}
+
+// Deployed gives the program of an agent's current version.
+func (s *Service) Deployed(ctx context.Context, agent string) (*Program, error) {
+	d, err := s.current(ctx, agent)
+	if err != nil {
+		return nil, err
+	}
+	return storedProgram(ctx, s.Node.Store, runs.Origin{Program: d.Program})
+}
+
+// Start starts a run on the shared queue, of the version that Deployed gave and that the input was checked against,
+// whatever is deployed meanwhile. If the ID is taken, it gives the ID with an error of the kind Exists.
+func (s *Service) Start(ctx context.Context, deployed *Program, r Request) (id string, err error) {
+	request, err := r.forProgram(deployed)
+	if err != nil {
+		return "", err
+	}
+	if request.ID == "" {
+		request.ID = runs.NewID(request.Agent)
+	}
+	return request.ID, s.Runs.StartOn(ctx, s.Queue, request)
+}
+
+// Prepare stores a loaded program, and describes a run of it for an Attendant to start.
+func (s *Service) Prepare(ctx context.Context, p *Program, r Request) (runs.Request, error) {
+	request, err := r.forProgram(p)
+	if err != nil {
+		return request, err
+	}
+	if err := p.checkRunnable(); err != nil {
+		return request, err
+	}
+	if err := s.Connect(ctx); err != nil {
+		return request, err
+	}
+	request.Options.Attended = true
+	request.Options.Program, err = s.Node.Store.PutProgram(ctx, p.Encoded)
+	return request, err
+}
+
+// ConnectForRun connects for a use case about a run that should exist.
+func (s *Service) ConnectForRun(ctx context.Context, id string) error {
+	if err := CheckName("the run's ID", id); err != nil {
+		return err
+	}
+	connected, err := s.ConnectExisting(ctx)
+	if err == nil && !connected {
+		return runs.NotFound(id)
+	}
+	return err
+}
