@@ -16,7 +16,7 @@ func TestDeployAndDoctorWarnOfAWorkerOfRelease1(t *testing.T) {
     on message(text: str) -> str { return text }
 }
 `})
-	server := workerAndClient(t, p)
+	_, server := p.workerAndClient()
 	eventually(t, "the worker's poll", func() bool { return p.doctor(0).find("workers").Status == "ok" })
 	if got := p.orch("deploy", "main.orch").wantCode(0); got.stderr != "" {
 		t.Errorf("want no warning of a current worker from %s", got)

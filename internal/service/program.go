@@ -16,6 +16,7 @@ import (
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/text"
 )
 
 // Program is IR, with the place that its paths start from.
@@ -110,7 +111,7 @@ func newProgram(code *ir.Program, path string) (*Program, error) {
 
 const maxIR = 256 << 20
 
-var jsonObject = regexp.MustCompile(`^\x{FEFF}?\s*\{\s*"`)
+var jsonObject = regexp.MustCompile(`^\s*\{\s*"`)
 
 // HoldsIR tells IR from source, which never begins as JSON does. It leaves a file that it cannot read to the compiler.
 func HoldsIR(path string) bool {
@@ -118,7 +119,7 @@ func HoldsIR(path string) bool {
 		return false
 	}
 	start, err := ReadAtMost(path, 512)
-	return err == nil && jsonObject.Match(start)
+	return err == nil && jsonObject.Match(text.TrimBOM(start))
 }
 
 func readIR(path string) (*ir.Program, error) {
@@ -129,7 +130,7 @@ func readIR(path string) (*ir.Program, error) {
 	if len(data) > maxIR {
 		return nil, fmt.Errorf("the IR is larger than %d MiB", maxIR>>20)
 	}
-	return ir.Decode(data)
+	return ir.Decode(text.TrimBOM(data))
 }
 
 // storedProgram gives the program that a run began with.

@@ -116,6 +116,15 @@ func TestInputIsJSON(t *testing.T) {
 	}
 }
 
+func TestIRMayBeginWithAByteOrderMark(t *testing.T) {
+	s := open(t, map[string]string{"shop.orch": shop})
+	encoded := load(t, s, "shop.orch").Encoded
+	must(t, os.WriteFile("shop.json", append([]byte("\uFEFF"), encoded...), 0o600))
+	if again := load(t, s, "shop.json").Encoded; !slices.Equal(again, encoded) {
+		t.Errorf("got %s\nwant %s", again, encoded)
+	}
+}
+
 func TestScanPassesOverOnlyCustomBuildsAndHiddenNames(t *testing.T) {
 	s := open(t, map[string]string{
 		".hidden/bad.orch": "agent {",

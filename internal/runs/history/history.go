@@ -16,6 +16,8 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
+
+	"github.com/orchard/orchard/internal/text"
 )
 
 // Execution is a run's history from its start or a rollover. After a reset it begins with the events that were kept.
@@ -132,7 +134,7 @@ func lineage(ctx context.Context, c client.Client, workflow string) (runIDs []st
 
 // Parse reads what `temporal workflow show -o json` prints. Its large payloads are still claims: see Resolve.
 func Parse(data []byte) (*Execution, error) {
-	parsed, err := client.HistoryFromJSON(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))), client.HistoryJSONOptions{})
+	parsed, err := client.HistoryFromJSON(bytes.NewReader(text.TrimBOM(data)), client.HistoryJSONOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("it is not a Temporal history in JSON: %w", err)
 	}

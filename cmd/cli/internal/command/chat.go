@@ -16,6 +16,7 @@ import (
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/service"
+	"github.com/orchard/orchard/internal/text"
 )
 
 const chatPrompt = "> "
@@ -41,7 +42,8 @@ func (a *app) chat(ctx context.Context, p *service.Program, request runs.Request
 	var outcome error
 	for {
 		line, err := nextLine()
-		switch line = strings.TrimPrefix(line, byteOrder); {
+		line = text.TrimBOM(line)
+		switch {
 		case errors.Is(err, term.ErrInterrupt):
 			a.say("")
 			return errInterrupted

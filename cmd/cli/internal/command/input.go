@@ -7,9 +7,8 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/internal/service"
+	"github.com/orchard/orchard/internal/text"
 )
-
-const byteOrder = "\uFEFF"
 
 // readMessage reads all of in, less a byte order mark and the last line break.
 func readMessage(ctx context.Context, in io.Reader) (string, error) {
@@ -21,11 +20,11 @@ func readMessage(ctx context.Context, in io.Reader) (string, error) {
 		if len(data) > service.MaxMessage {
 			return "", service.ErrLongMessage
 		}
-		text, ended := strings.CutSuffix(strings.TrimPrefix(string(data), byteOrder), "\n")
+		message, ended := strings.CutSuffix(text.TrimBOM(string(data)), "\n")
 		if ended {
-			text = strings.TrimSuffix(text, "\r")
+			message = strings.TrimSuffix(message, "\r")
 		}
-		return text, nil
+		return message, nil
 	})
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/time/rate"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/node/telemetry"
-	"github.com/orchard/orchard/internal/provider"
 )
 
 // operationFlags are what an operator tunes on a fleet worker.
@@ -71,7 +71,7 @@ func (f *operationFlags) newLogger(log io.Writer, level slog.Level) *slog.Logger
 }
 
 func parseRateLimits(given []string) (map[string]*rate.Limiter, error) {
-	known := append(slices.Clone(provider.Keyed), "ollama", "mock")
+	known := providersByNeed()
 	limits := map[string]*rate.Limiter{}
 	for _, text := range given {
 		name, count, _ := strings.Cut(text, "=")
@@ -88,4 +88,17 @@ func parseRateLimits(given []string) (map[string]*rate.Limiter, error) {
 		limits[name] = rate.NewLimiter(rate.Every(time.Minute/time.Duration(perMinute)), 1)
 	}
 	return limits, nil
+}
+
+// providersByNeed lists first the providers that take a key, as they are the ones that limit rates.
+func providersByNeed() []string {
+	var keyed, others []string
+	for _, p := range ir.Providers {
+		if p.KeyVariable != "" {
+			keyed = append(keyed, p.Name)
+		} else {
+			others = append(others, p.Name)
+		}
+	}
+	return append(keyed, others...)
 }

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/node/home"
-	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/service"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/tool/chromium"
@@ -140,8 +140,8 @@ func (d *doctor) checkHost() {
 	d.judge("chromium", err, Warning, path)
 
 	var set, unset []string
-	for _, name := range provider.Keyed {
-		if variable := provider.KeyVariable(name); strings.TrimSpace(os.Getenv(variable)) != "" {
+	for _, variable := range ir.ProviderKeyVariables() {
+		if strings.TrimSpace(os.Getenv(variable)) != "" {
 			set = append(set, variable)
 		} else {
 			unset = append(unset, variable)
