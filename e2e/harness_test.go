@@ -29,17 +29,18 @@ type files map[string]string
 
 // project is a folder in which a user runs orch. It leaves no process behind.
 type project struct {
-	t    testing.TB
-	dir  string
-	home string
-	env  []string // none of the developer's keys or Temporal settings
+	t       testing.TB
+	dir     string
+	home    string
+	program string   // the orch that it runs
+	env     []string // none of the developer's keys or Temporal settings
 }
 
 func newProject(t testing.TB, content files) *project {
 	t.Helper()
 	must(t, noteSources())
 	dir := t.TempDir()
-	p := &project{t: t, dir: dir, home: filepath.Join(dir, ".orchard")}
+	p := &project{t: t, dir: dir, home: filepath.Join(dir, ".orchard"), program: binary}
 	p.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + os.TempDir()}
 	t.Cleanup(p.killServer)
 	p.write(content)
@@ -59,6 +60,13 @@ func (p *project) neighbour(t testing.TB, content files) *project {
 func (p *project) with(env ...string) *project {
 	other := *p
 	other.env = slices.Concat(p.env, env)
+	return &other
+}
+
+// using gives the same project with another build of orch.
+func (p *project) using(program string) *project {
+	other := *p
+	other.program = program
 	return &other
 }
 
@@ -115,7 +123,7 @@ func (p *project) orch(args ...string) result {
 // pipe is orch with text on standard input.
 func (p *project) pipe(input string, args ...string) result {
 	p.t.Helper()
-	cmd := p.command(binary, args...)
+	cmd := p.command(p.program, args...)
 	cmd.Stdin = strings.NewReader(input)
 	return p.launch(cmd).wait()
 }
@@ -123,7 +131,7 @@ func (p *project) pipe(input string, args ...string) result {
 // start runs the binary in the background.
 func (p *project) start(args ...string) *process {
 	p.t.Helper()
-	return p.launch(p.command(binary, args...))
+	return p.launch(p.command(p.program, args...))
 }
 
 func (p *project) launch(cmd *exec.Cmd) *process {

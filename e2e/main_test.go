@@ -16,6 +16,9 @@ import (
 // binary is the absolute path of the orch under test.
 var binary string
 
+// scratch is a folder for what several tests share. It lasts until all have ended.
+var scratch string
+
 func TestMain(m *testing.M) {
 	code, err := buildAndRun(m)
 	if err != nil {
@@ -26,25 +29,28 @@ func TestMain(m *testing.M) {
 }
 
 func buildAndRun(m *testing.M) (code int, err error) {
-	if given := os.Getenv("ORCH_TEST_BINARY"); given != "" {
-		if binary, err = filepath.Abs(given); err != nil {
-			return 0, err
-		}
-		return m.Run(), nil
-	}
-	dir, err := os.MkdirTemp("", "orch-e2e-")
-	if err != nil {
+	if scratch, err = os.MkdirTemp("", "orch-e2e-"); err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(dir)
-	if err := os.Chmod(dir, 0o755); err != nil { // one test runs it as another user
+	defer os.RemoveAll(scratch)
+	if err := os.Chmod(scratch, 0o755); err != nil { // one test runs the binary as another user
 		return 0, err
 	}
-	binary = filepath.Join(dir, "orch")
-	if out, err := exec.Command("go", "build", "-o", binary, "../cmd/orch").CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("building orch: %w\n%s", err, out)
+	if binary, err = findOrBuild(); err != nil {
+		return 0, err
 	}
 	return m.Run(), nil
+}
+
+func findOrBuild() (string, error) {
+	if given := os.Getenv("ORCH_TEST_BINARY"); given != "" {
+		return filepath.Abs(given)
+	}
+	path := filepath.Join(scratch, "orch")
+	if out, err := exec.Command("go", "build", "-o", path, "../cmd/orch").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building orch: %w\n%s", err, out)
+	}
+	return path, nil
 }
 
 // noteSources looks at every source file. The go command cannot see what the binary is
