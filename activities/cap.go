@@ -50,7 +50,8 @@ func (j *job) callWithinCap(ctx context.Context) effect.Result {
 	settling, cancel := context.WithTimeout(context.WithoutCancel(ctx), savePatience)
 	defer cancel()
 	err = j.Store.Settle(settling, r, cost)
-	if result.Capped = granted < r.Most && result.Reply != nil && result.Reply.Finish == effect.CutOff; result.Capped {
+	result.Capped = granted < r.Most && result.Reply != nil && result.Reply.Finish == effect.CutOff
+	if result.Capped {
 		err = errors.Join(err, j.stopTriggers(ctx))
 	}
 	if err != nil {

@@ -57,7 +57,8 @@ func (t mcpTool) Call(ctx context.Context, args json.RawMessage) (json.RawMessag
 // resetError gives a server's own loss the detail that the loss of its worker has.
 func resetError(host string, cause error) error {
 	failure := resetFailure(host)
-	if failure.Message = cause.Error(); toolenv.IsInterrupted(cause) {
+	failure.Message = cause.Error()
+	if toolenv.IsInterrupted(cause) {
 		return toolenv.Interrupted(failure)
 	}
 	return failure

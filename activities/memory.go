@@ -54,7 +54,8 @@ func (j *job) recall(ctx context.Context) (effect.Result, error) {
 			return effect.Result{}, err
 		}
 		var rest []store.Fact
-		if recalled.Facts, rest = j.promptFacts(stored); memory.Semantic {
+		recalled.Facts, rest = j.promptFacts(stored)
+		if memory.Semantic {
 			unshown = factSources(rest)
 		}
 	}
@@ -87,11 +88,13 @@ func (j *job) promptFacts(stored []store.Fact) (shown []effect.Fact, rest []stor
 	for i, f := range stored {
 		whole := j.redactor.Text(f.Value)
 		fact := effect.Fact{Key: j.redactor.Text(f.Key), Value: value.Clip(whole, maxPromptFact)}
-		if room -= len(fact.Key) + len(fact.Value) + factOverhead; room < 0 {
+		room -= len(fact.Key) + len(fact.Value) + factOverhead
+		if room < 0 {
 			note := effect.Fact{Key: "…", Value: fmt.Sprintf("%d more facts are not shown here; recall finds them", len(stored)-i)}
 			return append(shown, note), append(rest, stored[i:]...)
 		}
-		if shown = append(shown, fact); fact.Value != whole {
+		shown = append(shown, fact)
+		if fact.Value != whole {
 			rest = append(rest, f)
 		}
 	}
@@ -103,7 +106,8 @@ func (j *job) promptConversation(stored []store.Message) (shown []effect.Message
 	room := maxPromptConversation
 	for _, m := range slices.Backward(stored) {
 		text := value.Clip(j.redactor.Text(m.Text), maxPromptMessage)
-		if room -= len(text); room < 0 {
+		room -= len(text)
+		if room < 0 {
 			break
 		}
 		shown = append(shown, effect.Message{Role: effect.Role(m.Role), Text: text})

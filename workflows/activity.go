@@ -109,7 +109,8 @@ func (d *driver) launch() {
 	for len(d.queue) > 0 && len(d.flights) < maxInFlight && d.task.launches < maxInFlight {
 		d.task.launches++ // a cancelled one frees its place at once, but still adds to the task's size
 		j, ok := d.host.route(d.queue[0])
-		if d.queue = d.queue[1:]; !ok {
+		d.queue = d.queue[1:]
+		if !ok {
 			continue
 		}
 		ctx, cancel := workflow.WithCancel(workflow.WithActivityOptions(d.ctx, activityOptions(j)))

@@ -155,7 +155,8 @@ func (d *driver) work() (busy bool) {
 	} else {
 		busy = true
 	}
-	if d.writeRecords(); len(d.records) > 0 {
+	d.writeRecords()
+	if len(d.records) > 0 {
 		return true
 	}
 	d.launch()

@@ -55,7 +55,8 @@ func (a *affinity) route(j job) (routed job, ok bool) {
 		a.Residents = a.Residents || effect.KeepsState(j.Tool.Host)
 		return j, true
 	}
-	if a.held = append(a.held, j); a.searching {
+	a.held = append(a.held, j)
+	if a.searching {
 		return j, false
 	}
 	a.searching = true
@@ -102,7 +103,8 @@ func (d *driver) move(j job) {
 		d.host.Known, d.host.Residents = false, false
 		d.records = append(d.records, effect.Record{Step: j.Step, Parent: j.Parent, Kind: "warning", At: j.At, Text: "the worker that ran this run's local tools is gone; another takes over"})
 	}
-	if j.deferrals++; j.deferrals > maxMoves {
+	j.deferrals++
+	if j.deferrals > maxMoves {
 		d.resolve(j.Step, effect.Result{Lost: "each worker that took it stopped answering"})
 		return
 	}

@@ -67,7 +67,8 @@ func describe(r effect.Record) string {
 	} else if r.Name != r.Kind {
 		words = append(words, r.Name)
 	}
-	if words = append(words, r.Outcome); r.At != "" {
+	words = append(words, r.Outcome)
+	if r.At != "" {
 		words = append(words, "·", r.At)
 	}
 	return strings.Join(strings.Fields(strings.ToValidUTF8(strings.Join(words, " "), "")), " ")

@@ -63,7 +63,8 @@ func (d *driver) takeDue() {
 	}
 	for len(d.waits) > 0 && d.waits[0].until <= now {
 		w := d.waits[0]
-		if d.waits = d.waits[1:]; w.retry != nil {
+		d.waits = d.waits[1:]
+		if w.retry != nil {
 			d.queue = append(d.queue, *w.retry)
 			continue
 		}

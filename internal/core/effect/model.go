@@ -131,7 +131,8 @@ func (m Message) Size() int64 {
 func OpeningSize(system string, tools []ToolDef) int64 {
 	size := promptOverhead + len(system)
 	for i, tool := range tools {
-		if size += toolOverhead + len(tool.Name) + len(tool.Description) + len(tool.Schema); i == 0 {
+		size += toolOverhead + len(tool.Name) + len(tool.Description) + len(tool.Schema)
+		if i == 0 {
 			size += toolsOverhead
 		}
 	}

@@ -73,7 +73,8 @@ func bind(name string, params []ir.Field, args []value.Value, labels []string) (
 	for i, arg := range args {
 		at := position
 		if i < len(labels) && labels[i] != "" {
-			if at = slices.IndexFunc(params, func(p ir.Field) bool { return p.Name == labels[i] }); at < 0 {
+			at = slices.IndexFunc(params, func(p ir.Field) bool { return p.Name == labels[i] })
+			if at < 0 {
 				return nil, value.Errorf("argument", "%s has no parameter %q", name, labels[i])
 			}
 		} else if position++; at >= len(params) {
@@ -137,7 +138,8 @@ func (m *Machine) reply(t *task, v value.Value) {
 			m.unwind(caller, i+1, nil)
 			c.stop(m)
 			caller.push(v)
-			if m.wake(caller.ID); caller == t {
+			m.wake(caller.ID)
+			if caller == t {
 				return
 			}
 		}
@@ -180,7 +182,8 @@ func (c *procedureCall) resume(m *Machine, t *task) error {
 			return errCanceledTask
 		}
 		v, err := m.collect(child)
-		if c.stop(m); err != nil {
+		c.stop(m)
+		if err != nil {
 			return err
 		}
 		t.push(v)
@@ -193,7 +196,8 @@ func (c *procedureCall) resume(m *Machine, t *task) error {
 func (c *procedureCall) start(m *Machine, t *task, f *ir.Func) error {
 	if !c.Counted {
 		var err error
-		if c.Counted, err = m.countToolCall(t); !c.Counted {
+		c.Counted, err = m.countToolCall(t)
+		if !c.Counted {
 			return err
 		}
 	}

@@ -126,7 +126,8 @@ func (d *delegation) resume(m *Machine, t *task) error {
 func (d *delegation) prepare(m *Machine, t *task) error {
 	_, index := m.here(t)
 	agent, goal := &m.program.Agents[index], t.locals()[0].Str()
-	if t.stack = t.stack[:t.top().Base+1]; m.connectFirst(t, index, d.Picked) {
+	t.stack = t.stack[:t.top().Base+1]
+	if m.connectFirst(t, index, d.Picked) {
 		return nil
 	}
 	tools, err := m.offer(index, d.Picked)
@@ -276,7 +277,8 @@ func (d *delegation) catch(m *Machine, t *task, err *thrown) bool {
 }
 
 func (d *delegation) fail(m *Machine, err *thrown) {
-	if m.Failures[d.Key]++; err.kind() == unknownOutcome {
+	m.Failures[d.Key]++
+	if err.kind() == unknownOutcome {
 		m.Doubtful[d.Key] = true
 		d.answer(m, unknownOutcome+": "+err.Error(), true)
 		return
@@ -297,7 +299,8 @@ func (d *delegation) answer(m *Machine, text string, failed bool) {
 		text = value.Map(entry("error", value.Str(text))).String()
 	}
 	d.Talk.add(effect.Message{Role: effect.Tool, CallID: d.Calls[0].ID, Text: text, IsError: failed})
-	if d.Calls, d.Phase = d.Calls[1:], admitting; len(d.Calls) == 0 {
+	d.Calls, d.Phase = d.Calls[1:], admitting
+	if len(d.Calls) == 0 {
 		d.Phase = thinking
 	}
 }

@@ -37,7 +37,8 @@ func (m *Machine) issue(t *task, e effect.Effect) *pending {
 	if e.Summary == "" {
 		e.Summary = e.Name
 	}
-	if e.Summary = strings.Join(strings.Fields(value.Clip(e.Summary, maxSummary)), " "); e.At != "" {
+	e.Summary = strings.Join(strings.Fields(value.Clip(e.Summary, maxSummary)), " ")
+	if e.At != "" {
 		e.Summary += " · " + value.Clip(e.At, maxSummary)
 	}
 	if e.Approval != nil {

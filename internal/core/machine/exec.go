@@ -51,7 +51,8 @@ loop:
 			stack = append(stack, stack[top])
 		case ir.OpLoad:
 			v := stack[base+int(in.A)]
-			if stack = append(stack, v); in.B == 0 {
+			stack = append(stack, v)
+			if in.B == 0 {
 				v.Share()
 			}
 		case ir.OpStore:
@@ -95,7 +96,8 @@ loop:
 			if passes.IsNull() || since.Int() != m.Effects {
 				*passes, *since = value.Int(0), value.Int(m.Effects)
 			}
-			if *passes = value.Int(passes.Int() + 1); passes.Int() > maxPasses {
+			*passes = value.Int(passes.Int() + 1)
+			if passes.Int() > maxPasses {
 				stopped = true
 				break loop
 			}

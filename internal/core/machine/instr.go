@@ -138,7 +138,8 @@ func (m *Machine) execute(t *task, in ir.Instr) error {
 }
 
 func (t *task) load(v value.Value, in ir.Instr) {
-	if t.push(v); in.B == 0 {
+	t.push(v)
+	if in.B == 0 {
 		v.Share()
 	}
 }
@@ -227,7 +228,8 @@ const decimalFuel = 200
 
 func (m *Machine) arith(op byte, a, b value.Value) (value.Value, error) {
 	result, copied, err := value.Arith(op, a, b)
-	if m.charge(copied); result.Kind() == value.KindMoney {
+	m.charge(copied)
+	if result.Kind() == value.KindMoney {
 		m.fuel -= decimalFuel
 	}
 	return result, err
@@ -332,7 +334,8 @@ func (m *Machine) join(values []value.Value, separator value.Value) (value.Value
 // made charges for a value that has just been built; one that was too large cost the most that any can.
 func (m *Machine) made(v value.Value, err error) (value.Value, error) {
 	var limit *value.Error
-	if m.charge(v.Size()); errors.As(err, &limit) && limit.Kind == "runtime" {
+	m.charge(v.Size())
+	if errors.As(err, &limit) && limit.Kind == "runtime" {
 		m.charge(value.MaxSize)
 	}
 	return v, err

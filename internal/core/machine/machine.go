@@ -161,7 +161,8 @@ func (m *Machine) Run(now, fuel int64) (burnt int64, more bool) {
 		}
 		before, effects := m.fuel, m.Effects
 		err := m.step(t)
-		if m.Idle += before - m.fuel; m.Effects != effects {
+		m.Idle += before - m.fuel
+		if m.Effects != effects {
 			m.Idle, m.OutOfFuel = 0, false
 		}
 		if err == nil && m.current(t) {
@@ -235,7 +236,8 @@ func (m *Machine) Progress() contract.Progress {
 		}
 	}
 	for _, e := range m.Waiting() {
-		if p.Pending = append(p.Pending, e.Summary); e.Approval != nil {
+		p.Pending = append(p.Pending, e.Summary)
+		if e.Approval != nil {
 			p.Approvals = append(p.Approvals, *e.Approval)
 		}
 	}

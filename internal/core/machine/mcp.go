@@ -72,7 +72,8 @@ func (c *connection) resume(m *Machine, t *task) error {
 			summary += " with the headers " + declared.Headers.String()
 		}
 		var err error
-		if s.Approved, err = m.approved(t, "mcp", summary); !s.Approved {
+		s.Approved, err = m.approved(t, "mcp", summary)
+		if !s.Approved {
 			return err
 		}
 	}

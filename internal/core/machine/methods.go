@@ -102,7 +102,8 @@ func bounds(method string, length int, args []value.Value) (start, end int, err 
 		if err := expect(method, arg, value.KindInt); err != nil {
 			return 0, 0, err
 		}
-		if limits[i] = int(arg.Int()); limits[i] < 0 {
+		limits[i] = int(arg.Int())
+		if limits[i] < 0 {
 			limits[i] += length
 		}
 		limits[i] = min(max(limits[i], 0), length)

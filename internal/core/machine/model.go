@@ -66,7 +66,8 @@ func modelKey(agent, model int) string { return fmt.Sprintf("%d/%d", agent, mode
 func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.ModelReply, error) {
 	_, agent := m.here(t)
 	if c.Models == nil {
-		if c.Models = make([]modelHealth, len(m.program.Agents[agent].Models)); len(c.Models) == 0 {
+		c.Models = make([]modelHealth, len(m.program.Agents[agent].Models))
+		if len(c.Models) == 0 {
 			return nil, value.Errorf("provider", "the agent has no model")
 		}
 	}
@@ -221,8 +222,10 @@ func (c *modelCall) conclude(talk *conversation, reply *effect.ModelReply) (*eff
 // noteFault decides when, if ever, the model that just failed is tried again.
 func (c *modelCall) noteFault(m *Machine, t *task, agent int, result *effect.Result) {
 	health, fault := &c.Models[c.Model], result.Fault
-	if c.Resend = fault == nil || result.Unsent; fault == nil {
-		if c.Lost++; c.Lost <= lostRetries {
+	c.Resend = fault == nil || result.Unsent
+	if fault == nil {
+		c.Lost++
+		if c.Lost <= lostRetries {
 			return
 		}
 		fault = &effect.ModelFault{Message: "the call was lost: " + result.Lost, Retryable: true}

@@ -34,7 +34,8 @@ func (c *packCall) resume(m *Machine, t *task) error {
 	}
 	if !c.Counted {
 		var err error
-		if c.Counted, err = m.countToolCall(t); !c.Counted {
+		c.Counted, err = m.countToolCall(t)
+		if !c.Counted {
 			return err
 		}
 	}
@@ -71,7 +72,8 @@ type workerCall struct {
 // prepare applies policy to a call of a worker's tool.
 func (m *Machine) prepare(t *task, pack string, spec ir.Tool, args value.Value) (*workerCall, error) {
 	text, err := value.OrderedJSON(args)
-	if m.charge(len(text)); err != nil || len(text) > maxArguments {
+	m.charge(len(text))
+	if err != nil || len(text) > maxArguments {
 		return nil, value.Errorf("runtime", "the arguments of %s are larger than %d MiB", spec.Name, maxArguments>>20)
 	}
 	if pack == "http" || (pack == effect.BuiltinPack && spec.Name == "http") {
@@ -154,7 +156,8 @@ func (c *workerCall) send(m *Machine, t *task) {
 		delete(m.Doubtful, key)
 	}
 	call := c.Call
-	if m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Tool: &call}); call.NeverAgain {
+	m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Tool: &call})
+	if call.NeverAgain {
 		m.decide(t, "never_again", "allowed", "one attempt at %s", c.Summary)
 	}
 }

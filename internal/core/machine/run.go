@@ -79,7 +79,8 @@ func (m *Machine) entry(agent *ir.Agent) (fn int, args []value.Value, err error)
 		if f.Kind != ir.FuncSkill {
 			continue
 		}
-		if skills = append(skills, f.Name); f.Name != m.Skill {
+		skills = append(skills, f.Name)
+		if f.Name != m.Skill {
 			continue
 		}
 		if len(m.Input) == 0 || string(m.Input) == "null" {
@@ -202,7 +203,8 @@ func (r *run) lock(m *Machine, t *task) error {
 		m.ask(t, effect.Effect{Name: "session.begin", Begin: &effect.Begin{Memories: r.Locks}})
 		return nil
 	}
-	if m.Holder = result.Session.Holder; m.Holder != "" {
+	m.Holder = result.Session.Holder
+	if m.Holder != "" {
 		r.WaitMS = min(max(r.WaitMS+r.WaitMS/4, firstLockWait), longestLockGap)
 		m.sleep(t, "wait for the session, which run "+m.Holder+" holds", r.WaitMS+r.WaitMS*int64(m.jitter())/256)
 		return nil
@@ -240,7 +242,8 @@ func (r *run) startTurn(m *Machine, t *task) error {
 	outer := t.Ambient
 	m.enterScope(t, policy.Scope{Limits: countLimits(p), Policy: true, Ask: p.AskOnViolation})
 	turn, err := m.spawn(t)
-	if m.restore(t, outer); err != nil {
+	m.restore(t, outer)
+	if err != nil {
 		return err
 	}
 	r.Phase, r.Task, turn.Watcher, t.Parked = turning, turn.ID, t.ID, true

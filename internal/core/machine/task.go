@@ -190,7 +190,8 @@ func (m *Machine) spawnCall(parent *task, f value.Value, args ...value.Value) (*
 // finish ends the top frame, which gives v to the one below.
 func (m *Machine) finish(t *task, v value.Value) error {
 	m.leaveFrame(t)
-	if t.push(v); len(t.Frames) == 0 {
+	t.push(v)
+	if len(t.Frames) == 0 {
 		m.retire(t)
 	}
 	return nil

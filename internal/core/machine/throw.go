@@ -100,7 +100,8 @@ func (m *Machine) throw(t *task, err error) {
 		}
 		for len(t.Blocks) > 0 && t.Blocks[len(t.Blocks)-1].Frame == len(t.Frames)-1 {
 			b := t.Blocks[len(t.Blocks)-1]
-			if m.leaveBlock(t); b.Handler >= 0 && (b.Only == "" || b.Only == e.kind()) {
+			m.leaveBlock(t)
+			if b.Handler >= 0 && (b.Only == "" || b.Only == e.kind()) {
 				t.stack, f.PC = append(t.stack[:b.Height], e.value), b.Handler
 				return
 			}

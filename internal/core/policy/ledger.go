@@ -109,7 +109,8 @@ func (l *Ledger) Hold(id int) {
 func (l *Ledger) Release(id int) {
 	for id != 0 {
 		s := l.Scopes[id]
-		if s.Holders--; s.Holders > 0 {
+		s.Holders--
+		if s.Holders > 0 {
 			return
 		}
 		delete(l.Scopes, id)

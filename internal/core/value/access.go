@@ -88,7 +88,8 @@ func offsetOf(s string, runes int) (offset int) {
 	}
 	for ; offset < len(s); offset++ {
 		if utf8.RuneStart(s[offset]) {
-			if runes--; runes < 0 {
+			runes--
+			if runes < 0 {
 				break
 			}
 		}

@@ -86,7 +86,8 @@ func intArith(op byte, a, b int64) (Value, error) {
 		if b == 0 {
 			return Null, errZero
 		}
-		if n = a % b; n != 0 && (n < 0) != (b < 0) {
+		n = a % b
+		if n != 0 && (n < 0) != (b < 0) {
 			n += b
 		}
 	}
@@ -111,7 +112,8 @@ func floatArith(op byte, a, b float64) (Value, error) {
 	case '/':
 		f = a / b
 	case '%':
-		if f = math.Mod(a, b); f == 0 {
+		f = math.Mod(a, b)
+		if f == 0 {
 			f = math.Copysign(0, b)
 		} else if (f < 0) != (b < 0) {
 			f += b

@@ -65,7 +65,8 @@ func (r *jsonReader) peek() byte {
 }
 
 func (r *jsonReader) value() Value {
-	if r.room--; r.room < 0 {
+	r.room--
+	if r.room < 0 {
 		r.err = CheckSize(MaxSize + 1)
 		return Null
 	}

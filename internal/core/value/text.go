@@ -88,12 +88,14 @@ func (p *printer) text(v Value) {
 		p.write(v.durationText())
 	case KindSecret:
 		for _, part := range v.Parts() {
-			if p.write(part.Text); part.Env != "" {
+			p.write(part.Text)
+			if part.Env != "" {
 				p.write(Placeholder(part.Env))
 			}
 		}
 	case KindVariant:
-		if p.write(v.Tag()); v.n > 0 {
+		p.write(v.Tag())
+		if v.n > 0 {
 			p.sequence("(", ", ", ")", int(v.n), func(i int) { p.text(v.Items()[i]) })
 		}
 	case KindFunc, KindFuture, KindCell:
