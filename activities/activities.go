@@ -182,9 +182,9 @@ func (j *job) perform(ctx context.Context) (effect.Result, error) {
 		return j.callWithinCap(ctx), nil
 	case j.Model != nil:
 		return j.callModel(ctx), nil
-	case j.Host != nil:
+	case j.Affinity != nil:
 		return j.useHost(), nil
-	case j.Tool != nil && j.Tool.Host != "":
+	case j.Tool != nil && j.Tool.Resource != "":
 		return j.callOnHost(ctx)
 	case j.Tool != nil:
 		return j.callTool(ctx)

@@ -19,7 +19,7 @@ func (j *job) residentRun() resident.Run {
 }
 
 func (j *job) useHost() effect.Result {
-	if j.Host.Release {
+	if j.Affinity.Release {
 		j.Residents.Release(j.residentRun())
 	}
 	return effect.Result{Queue: j.HostQueue}
@@ -27,16 +27,16 @@ func (j *job) useHost() effect.Result {
 
 // callOnHost runs a tool, unless what the run left with another worker is lost: that is told first, once.
 func (j *job) callOnHost(ctx context.Context) (effect.Result, error) {
-	host, holder := j.Tool.Host, j.Residents.ID
+	host, keeper := j.Tool.Resource, j.Residents.ID
 	if !effect.KeepsState(host) {
-		holder = j.place()
+		keeper = j.place()
 	}
-	if j.Run.Holder != "" && j.Run.Holder != holder && j.Tool.Tool != "" {
-		return effect.Result{Holder: holder, Error: resetFailure(host)}, nil
+	if j.Run.Keeper != "" && j.Run.Keeper != keeper && j.Tool.Tool != "" {
+		return effect.Result{Keeper: keeper, Error: resetFailure(host)}, nil
 	}
 	result, err := j.callTool(ctx)
 	if tool, ok := j.Registry.Lookup(j.Tool.Pack, j.Tool.Tool); effect.KeepsState(host) || (ok && tool.Traits()&(skill.Writes|skill.Unsafe) != 0) {
-		result.Holder = holder
+		result.Keeper = keeper
 	}
 	return result, err
 }
@@ -53,7 +53,7 @@ func (j *job) place() string {
 
 func resetFailure(host string) *effect.Failure {
 	what := "the working folder was reset: files written earlier in this run may not be here"
-	if alias, ok := strings.CutPrefix(host, effect.MCPHost); ok {
+	if alias, ok := strings.CutPrefix(host, effect.MCPResource); ok {
 		what = "the MCP server " + alias + " was reset: it starts again without its state"
 	} else if effect.KeepsState(host) {
 		what = "the " + host + " was reset: its page and cookies are gone"

@@ -21,12 +21,12 @@ type mcpTool struct {
 
 func (j *job) mcpTool() (callable, error) {
 	for _, declared := range j.agent.MCP {
-		if effect.MCPHost+declared.Alias == j.Tool.Host {
+		if effect.MCPResource+declared.Alias == j.Tool.Resource {
 			server, err := mcpclient.Declared(declared, j.env.Lookup)
-			return mcpTool{server, fmt.Sprintf("%d/%s", j.Agent, j.Tool.Host), j.Tool.Tool}, err
+			return mcpTool{server, fmt.Sprintf("%d/%s", j.Agent, j.Tool.Resource), j.Tool.Tool}, err
 		}
 	}
-	return nil, fmt.Errorf("the agent has no server %q", j.Tool.Host)
+	return nil, fmt.Errorf("the agent has no server %q", j.Tool.Resource)
 }
 
 // ValidateArgs has nothing to add: the machine has the tool's schema, and so has the server.
@@ -49,7 +49,7 @@ func (t mcpTool) Call(ctx context.Context, args json.RawMessage) (json.RawMessag
 	output, err := client.Call(ctx, t.name, args)
 	if errors.Is(err, mcpclient.ErrReset) {
 		residents.Drop(t.resident, client)
-		err = resetError(effect.MCPHost+t.server.Alias, err)
+		err = resetError(effect.MCPResource+t.server.Alias, err)
 	}
 	return output, err
 }

@@ -26,7 +26,7 @@ func (j *job) begin(ctx context.Context) (effect.Result, error) {
 	if err != nil {
 		return effect.Result{}, err
 	}
-	session := &effect.Session{Holder: holder}
+	session := &effect.Session{LockedBy: holder}
 	if holder != "" {
 		return effect.Result{Session: session}, nil
 	}

@@ -29,7 +29,7 @@ func TestTurnsTakeTurns(t *testing.T) {
 		Locked:    []string{"Desk"},
 	}}
 
-	if s := as("run-a-1", begin).Session; s.Holder != "" || s.State != nil {
+	if s := as("run-a-1", begin).Session; s.LockedBy != "" || s.State != nil {
 		t.Fatalf("the first turn got %+v", s)
 	}
 	for range 2 {
@@ -37,11 +37,11 @@ func TestTurnsTakeTurns(t *testing.T) {
 			t.Fatal(failure)
 		}
 	}
-	if s := as("run-b-1", begin).Session; s.Holder == "" || s.State != nil {
+	if s := as("run-b-1", begin).Session; s.LockedBy == "" || s.State != nil {
 		t.Errorf("behind an open run: %+v", s)
 	}
 	open["run-a"] = false
-	if s := as("run-b-2", begin).Session; s.Holder != "" || len(s.State) != 1 || s.State[0].Value.String() != "$1.50" {
+	if s := as("run-b-2", begin).Session; s.LockedBy != "" || len(s.State) != 1 || s.State[0].Value.String() != "$1.50" {
 		t.Errorf("behind a closed run: %+v", s)
 	}
 	wantFailure(t, as("run-a-9", commit).Error, "concurrency", "no longer holds")

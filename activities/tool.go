@@ -55,7 +55,7 @@ func (j *job) toolName() string {
 
 func (j *job) callTool(ctx context.Context) (effect.Result, error) {
 	name := j.toolName()
-	if refusal := j.Ceiling.Refusal(j.Tool.Host); refusal != nil {
+	if refusal := j.Ceiling.Refusal(j.Tool.Resource); refusal != nil {
 		return effect.Result{Error: refusal}, nil
 	}
 	tool, err := j.findTool()
@@ -114,7 +114,7 @@ func (j *job) toolEnv() (toolenv.Env, error) {
 		Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j.Store, j.scope(j.agent.Memory.Name)},
 		Egress: j.Tool.Egress, Ceiling: j.Ceiling, Redactor: j.redactor, SecretFiles: j.env.Files(),
 	}
-	if effect.KeepsState(j.Tool.Host) {
+	if effect.KeepsState(j.Tool.Resource) {
 		env.Residents = j.Residents.Of(j.residentRun())
 	}
 	var err error

@@ -34,7 +34,7 @@ type job struct {
 	effect.Effect
 	deferrals     int    // how often a worker could not start it
 	id            string // of an activity that is no step
-	queue, holder string // see affinity
+	queue, keeper string // see affinity
 }
 
 type flight struct {
@@ -108,7 +108,7 @@ func summary(text string) string {
 func (d *driver) launch() {
 	for len(d.queue) > 0 && len(d.flights) < maxInFlight && d.task.launches < maxInFlight {
 		d.task.launches++ // a cancelled one frees its place at once, but still adds to the task's size
-		j, ok := d.host.route(d.queue[0])
+		j, ok := d.affinity.route(d.queue[0])
 		d.queue = d.queue[1:]
 		if !ok {
 			continue
@@ -122,7 +122,7 @@ func (d *driver) request(j job) effect.Request {
 	info := workflow.GetInfo(d.ctx)
 	return effect.Request{Effect: j.Effect, Run: effect.Run{
 		Program: d.pinned.Program, Store: d.pinned.Store, Session: d.session(), Revealed: d.machine.RevealedNames(),
-		Key: fmt.Sprintf("%s-%d", info.FirstRunID, j.Step), Execution: info.OriginalRunID, Digest: d.digest, Holder: j.holder,
+		Key: fmt.Sprintf("%s-%d", info.FirstRunID, j.Step), Execution: info.OriginalRunID, Digest: d.digest, Keeper: j.keeper,
 	}}
 }
 
@@ -163,10 +163,10 @@ func (d *driver) takeResults() {
 			d.postpone(f.job, refusal.Message())
 		case neverStarted(err):
 			d.move(f.job)
-		case f.Host != nil:
+		case f.Affinity != nil:
 			d.foundHost(result)
 		default:
-			d.host.note(f.job, result)
+			d.affinity.note(f.job, result)
 			d.resolve(f.Step, result)
 		}
 		return true

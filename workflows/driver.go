@@ -46,7 +46,7 @@ type driver struct {
 	waits     []wait // by moment, then step
 	alarm     alarm
 	approvals approvals
-	host      affinity
+	affinity  affinity
 
 	task       workflowTask
 	digest     string
@@ -204,7 +204,7 @@ func (d *driver) accept(out machine.Output) (resolved bool) {
 		return true
 	}
 	d.queue = slices.DeleteFunc(d.queue, func(j job) bool { return unsent(j.Step) })
-	d.host.held = slices.DeleteFunc(d.host.held, func(j job) bool { return unsent(j.Step) })
+	d.affinity.held = slices.DeleteFunc(d.affinity.held, func(j job) bool { return unsent(j.Step) })
 	d.waits = slices.DeleteFunc(d.waits, func(w wait) bool { return unsent(w.step) })
 	d.approvals.remove(canceled)
 	for _, f := range d.flights {

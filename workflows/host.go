@@ -24,8 +24,8 @@ const (
 type affinity struct {
 	Known bool   `json:"known,omitempty"`
 	Queue string `json:"queue,omitempty"` // empty for the run's own
-	// Holders has the last effect.Result.Holder for each holderKey.
-	Holders   map[string]string `json:"holders,omitempty"`
+	// Keepers has the last effect.Result.Keeper for each keeperKey.
+	Keepers   map[string]string `json:"holders,omitempty"`
 	Residents bool              `json:"residents,omitempty"` // something may be open on the host
 
 	searching bool
@@ -33,16 +33,16 @@ type affinity struct {
 	held      []job // until a host is known
 }
 
-func (j job) needsHost() bool { return j.Tool != nil && j.Tool.Host != "" }
+func (j job) needsHost() bool { return j.Tool != nil && j.Tool.Resource != "" }
 
-func (j job) holderKey() string {
+func (j job) keeperKey() string {
 	if j.Tool.Pack == effect.MCPPack {
-		return fmt.Sprintf("%d/%s", j.Agent, j.Tool.Host)
+		return fmt.Sprintf("%d/%s", j.Agent, j.Tool.Resource)
 	}
-	if !effect.KeepsState(j.Tool.Host) {
+	if !effect.KeepsState(j.Tool.Resource) {
 		return "folder" // which files and the shell share
 	}
-	return j.Tool.Host
+	return j.Tool.Resource
 }
 
 // route gives the job to start for j: itself with its host's queue, a search for a host, or none.
@@ -51,8 +51,8 @@ func (a *affinity) route(j job) (routed job, ok bool) {
 		return j, true
 	}
 	if a.Known {
-		j.queue, j.holder = a.Queue, a.Holders[j.holderKey()]
-		a.Residents = a.Residents || effect.KeepsState(j.Tool.Host)
+		j.queue, j.keeper = a.Queue, a.Keepers[j.keeperKey()]
+		a.Residents = a.Residents || effect.KeepsState(j.Tool.Resource)
 		return j, true
 	}
 	a.held = append(a.held, j)
@@ -61,15 +61,15 @@ func (a *affinity) route(j job) (routed job, ok bool) {
 	}
 	a.searching = true
 	a.searches++
-	return job{id: fmt.Sprint("host.", a.searches), Effect: effect.Effect{Name: "orchard.host", Summary: "choose a worker for local tools", Host: &effect.HostUse{}}}, true
+	return job{id: fmt.Sprint("host.", a.searches), Effect: effect.Effect{Name: "orchard.host", Summary: "choose a worker for local tools", Affinity: &effect.AffinityUse{}}}, true
 }
 
 // foundHost ends a search. If it failed, so do the calls that waited for it.
 func (d *driver) foundHost(result effect.Result) {
-	held := d.host.held
-	d.host.searching, d.host.held = false, nil
+	held := d.affinity.held
+	d.affinity.searching, d.affinity.held = false, nil
 	if result.Lost == "" && result.Error == nil {
-		d.host.Known, d.host.Queue, d.progressed = true, result.Queue, true
+		d.affinity.Known, d.affinity.Queue, d.progressed = true, result.Queue, true
 		d.queue = append(held, d.queue...)
 		return
 	}
@@ -82,13 +82,13 @@ func (d *driver) foundHost(result effect.Result) {
 }
 
 func (a *affinity) note(j job, result effect.Result) {
-	if result.Holder == "" || !j.needsHost() {
+	if result.Keeper == "" || !j.needsHost() {
 		return
 	}
-	if a.Holders == nil {
-		a.Holders = map[string]string{}
+	if a.Keepers == nil {
+		a.Keepers = map[string]string{}
 	}
-	a.Holders[j.holderKey()] = result.Holder
+	a.Keepers[j.keeperKey()] = result.Keeper
 }
 
 // neverStarted reports whether the last attempt waited for its host in vain. A never-again call has no other attempt.
@@ -99,8 +99,8 @@ func neverStarted(err error) bool {
 
 // move starts a call again on another worker, since its host is gone.
 func (d *driver) move(j job) {
-	if d.host.Known && d.host.Queue == j.queue {
-		d.host.Known, d.host.Residents = false, false
+	if d.affinity.Known && d.affinity.Queue == j.queue {
+		d.affinity.Known, d.affinity.Residents = false, false
 		d.records = append(d.records, effect.Record{Step: j.Step, Parent: j.Parent, Kind: "warning", At: j.At, Text: "the worker that ran this run's local tools is gone; another takes over"})
 	}
 	j.deferrals++
@@ -113,10 +113,10 @@ func (d *driver) move(j job) {
 
 // release closes what the run has open. If that fails, the host does it when it sees that the run is over.
 func (d *driver) release() {
-	if !d.host.Residents {
+	if !d.affinity.Residents {
 		return
 	}
-	j := job{id: "release", queue: d.host.Queue, Effect: effect.Effect{Name: "orchard.release", Summary: "close the browser and MCP servers", Host: &effect.HostUse{Release: true}}}
+	j := job{id: "release", queue: d.affinity.Queue, Effect: effect.Effect{Name: "orchard.release", Summary: "close the browser and MCP servers", Affinity: &effect.AffinityUse{Release: true}}}
 	options := activityOptions(j)
 	options.ScheduleToStartTimeout, options.StartToCloseTimeout, options.RetryPolicy = releasePatience, releaseDeadline, retries(1)
 	if err := workflow.ExecuteActivity(workflow.WithActivityOptions(d.ctx, options), j.Name, d.request(j)).Get(d.ctx, nil); err != nil {

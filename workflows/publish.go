@@ -79,8 +79,8 @@ func (d *driver) details() string {
 		sections = append(sections, fmt.Sprintf("And %s, which `orch approvals` shows.", count(int64(more), "more request")))
 	}
 	var waits []string
-	if progress.Holder != "" {
-		waits = append(waits, "its turn in the session, after the run "+progress.Holder)
+	if progress.LockedBy != "" {
+		waits = append(waits, "its turn in the session, after the run "+progress.LockedBy)
 	}
 	for _, f := range firstFew(d.flights) {
 		waits = append(waits, f.Summary)

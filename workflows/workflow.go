@@ -38,28 +38,28 @@ type Registry interface {
 
 // Register adds the one workflow that serves every type: Agent and Agent.skill.
 func Register(r Registry, hooks contract.Hooks) {
-	h := &host{hooks: hooks, programs: lru.New[*ir.Program](programCacheBytes)}
+	h := &runner{hooks: hooks, programs: lru.New[*ir.Program](programCacheBytes)}
 	r.RegisterDynamicWorkflow(h.execute, workflow.DynamicRegisterOptions{})
 }
 
-// host is what the runs on one worker share.
-type host struct {
+// runner is what the runs on one worker share.
+type runner struct {
 	hooks    contract.Hooks
 	programs *lru.Cache[*ir.Program] // by the hash of the bytes decoded, so it cannot change a run
 }
 
 // carried is what a run takes into its next execution, after the input, the options and what it pinned.
 type carried struct {
-	Machine json.RawMessage `json:"machine"`
-	Records []effect.Record `json:"records,omitempty"`
-	Digest  string          `json:"digest"`
-	Host    affinity        `json:"host,omitzero"`
-	// These two are a contract.Fork's.
+	Machine  json.RawMessage `json:"machine"`
+	Records  []effect.Record `json:"records,omitempty"`
+	Digest   string          `json:"digest"`
+	Affinity affinity        `json:"host,omitzero"`
+	// A fork's first execution gets a contract.Fork in this place, which has Machine and the next two fields.
 	Forked bool             `json:"forked,omitempty"`
 	Given  []contract.Given `json:"given,omitempty"`
 }
 
-func (h *host) execute(ctx workflow.Context, args converter.EncodedValues) (result converter.RawValue, err error) {
+func (h *runner) execute(ctx workflow.Context, args converter.EncodedValues) (result converter.RawValue, err error) {
 	defer func() { h.showFailure(ctx, err) }()
 	var inputs [4]converter.RawValue
 	if err := args.Get(&inputs[0], &inputs[1], &inputs[2], &inputs[3]); err != nil {
@@ -87,7 +87,7 @@ func (h *host) execute(ctx workflow.Context, args converter.EncodedValues) (resu
 	return d.drive()
 }
 
-func (h *host) showFailure(ctx workflow.Context, err error) {
+func (h *runner) showFailure(ctx workflow.Context, err error) {
 	if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok && h.hooks.Failed != nil && !workflow.IsReplaying(ctx) {
 		var trace contract.Trace
 		_ = failed.Details(&trace) // not every failure has a place
@@ -106,7 +106,7 @@ func decode[T any](raw converter.RawValue, into *T) error {
 	return json.Unmarshal(raw.Payload().GetData(), into)
 }
 
-func (h *host) start(d *driver, input json.RawMessage) error {
+func (h *runner) start(d *driver, input json.RawMessage) error {
 	info := workflow.GetInfo(d.ctx)
 	agent, skill, _ := strings.Cut(info.WorkflowType.Name, ".")
 	request := effect.PinRequest{Agent: agent, Program: d.options.Program, Machine: machine.Version}
@@ -130,7 +130,7 @@ func (h *host) start(d *driver, input json.RawMessage) error {
 	return cmp.Or(badInput(err), d.index(agentKey.ValueSet(agent), sessionKey.ValueSet(d.session())))
 }
 
-func (h *host) resume(d *driver, pinned, saved converter.RawValue) error {
+func (h *runner) resume(d *driver, pinned, saved converter.RawValue) error {
 	var c carried
 	if err := cmp.Or(decode(pinned, &d.pinned), decode(saved, &c)); err != nil {
 		return badInput(fmt.Errorf("a run takes two inputs at most: %w", err))
@@ -142,7 +142,7 @@ func (h *host) resume(d *driver, pinned, saved converter.RawValue) error {
 	if err != nil {
 		return badInput(err)
 	}
-	d.digest, d.host = c.Digest, c.Host
+	d.digest, d.affinity = c.Digest, c.Affinity
 	if c.Forked {
 		err = d.fork(c.Given)
 	}
@@ -163,7 +163,7 @@ func (d *driver) fork(given []contract.Given) error {
 	return d.index(agentKey.ValueSet(agent), sessionKey.ValueSet(d.session()))
 }
 
-func (h *host) load(pinned effect.Pinned) (*machine.Program, error) {
+func (h *runner) load(pinned effect.Pinned) (*machine.Program, error) {
 	if pinned.Machine > machine.Version {
 		// Failing the task, not the run, leaves it for a newer worker.
 		panic(fmt.Sprintf("the run needs machine version %d, but this worker has version %d: upgrade orch", pinned.Machine, machine.Version))
@@ -239,5 +239,5 @@ func (d *driver) rollOver() error {
 	if (d.heavy || len(saved) >= heavyBytes) && workflow.GetInfo(ctx).WorkflowTaskTimeout < heavyTask {
 		ctx = workflow.WithWorkflowTaskTimeout(ctx, heavyTask)
 	}
-	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{Machine: saved, Records: d.records, Digest: d.digest, Host: d.host})
+	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{Machine: saved, Records: d.records, Digest: d.digest, Affinity: d.affinity})
 }

@@ -117,7 +117,7 @@ func (t Turn) reply(step int) (*effect.ModelReply, error) {
 
 func (w *world) tool(e effect.Effect) (effect.Result, error) {
 	if e.Tool.Pack == effect.MCPPack && e.Tool.Tool == "" {
-		return w.serverTools(strings.TrimPrefix(e.Tool.Host, effect.MCPHost))
+		return w.serverTools(strings.TrimPrefix(e.Tool.Resource, effect.MCPResource))
 	}
 	if stubs := w.Tools[e.Name]; len(stubs) > 0 {
 		return w.stub(e, stubs)
@@ -170,7 +170,7 @@ func (w *world) serverTools(alias string) (result effect.Result, err error) {
 	var tools []ir.Tool
 	for _, name := range slices.Sorted(maps.Keys(w.Tools)) {
 		if strings.HasPrefix(name, alias+"_") {
-			tools = append(tools, ir.Tool{Name: name, Schema: json.RawMessage("{}"), External: true, Host: effect.MCPHost + alias})
+			tools = append(tools, ir.Tool{Name: name, Schema: json.RawMessage("{}"), External: true, Host: effect.MCPResource + alias})
 		}
 	}
 	result.Value, err = json.Marshal(tools)

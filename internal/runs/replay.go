@@ -35,7 +35,7 @@ func (r *Run) setProgress(progress *contract.Progress) {
 	if !r.State.Open() {
 		return
 	}
-	r.Budgets, r.Pending, r.Approvals, r.Holder = progress.Budgets, progress.Pending, progress.Approvals, progress.Holder
+	r.Budgets, r.Pending, r.Approvals, r.Holder = progress.Budgets, progress.Pending, progress.Approvals, progress.LockedBy
 	if len(r.Approvals) > 0 || r.Holder != "" {
 		r.State = Waiting
 	}

@@ -129,8 +129,8 @@ func (a *Attendant) Tend(ctx context.Context) (behind string, err error) {
 		return "", err
 	default:
 	}
-	if progress := a.Progress(); progress != nil && progress.Holder != "" {
-		return a.waitBehind(ctx, progress.Holder)
+	if progress := a.Progress(); progress != nil && progress.LockedBy != "" {
+		return a.waitBehind(ctx, progress.LockedBy)
 	}
 	return "", nil
 }

@@ -82,7 +82,7 @@ type Progress struct {
 	Budgets   []Budget          `json:"budgets,omitempty"`   // the budget blocks that are open
 	Pending   []string          `json:"pending,omitempty"`   // the summaries of the effects it waits for
 	Approvals []effect.Approval `json:"approvals,omitempty"` // unanswered
-	Holder    string            `json:"holder,omitempty"`    // the run whose turn in the session it waits behind
+	LockedBy  string            `json:"holder,omitempty"`    // the run whose turn in the session it waits behind
 }
 
 // Budget is an open budget block.

@@ -23,8 +23,8 @@ type Run struct {
 	Execution string `json:"execution,omitempty"`
 	// Digest chains all that the run has taken in so far, so that an audit notices any change to it.
 	Digest string `json:"digest,omitempty"`
-	// Holder is the last Result.Holder for the call's Host. Another worker tells the program what was lost.
-	Holder string `json:"holder,omitempty"`
+	// Keeper is the last Result.Keeper for the call's Resource. Another worker tells the program what was lost.
+	Keeper string `json:"holder,omitempty"`
 	// Revealed names the variables that the program has revealed, which are no longer redacted.
 	Revealed []string `json:"revealed,omitempty"`
 }

@@ -26,7 +26,7 @@ type Effect struct {
 	Commit  *Commit    `json:"commit,omitempty"`
 	Secret  *SecretUse `json:"secret,omitempty"`
 
-	Host *HostUse `json:"host,omitempty"` // made by the workflow, not the machine
+	Affinity *AffinityUse `json:"host,omitempty"` // made by the workflow, not the machine
 
 	// These two are served by the workflow itself.
 	Timer    *Timer    `json:"timer,omitempty"`
@@ -46,9 +46,9 @@ type Result struct {
 	Context   *Recalled       `json:"context,omitempty"`
 	Answer    *Answer         `json:"answer,omitempty"` // nil when an Approval timed out
 
-	Queue string `json:"queue,omitempty"` // of a HostUse; empty if the worker is its queue's only one
-	// Holder, if set, is who now keeps what the call's Host stands for.
-	Holder string `json:"holder,omitempty"`
+	Queue string `json:"queue,omitempty"` // of an AffinityUse; empty if the worker is its queue's only one
+	// Keeper, if set, is who now keeps what the call's Resource stands for.
+	Keeper string `json:"holder,omitempty"`
 
 	// Lost says why the outcome is unknown: a dead worker, a timeout, a broken connection or a cancellation.
 	Lost string `json:"lost,omitempty"`
@@ -74,18 +74,18 @@ func (f *Failure) Error() string { return f.Message }
 // They take {method, url, headers?, body?} and {command}, and give {status, body} and {exit_code, stdout, stderr}.
 const BuiltinPack = "builtin"
 
-// MCPPack is the Pack of a call to the MCP server that its Host names. An empty Tool
+// MCPPack is the Pack of a call to the MCP server that its Resource names. An empty Tool
 // connects, and gives the server's tools as a list of ir.Tool; any other is an ir.Tool.Remote.
 const MCPPack = "mcp"
 
-// MCPHost starts the Host of an MCP server; the agent's alias for it follows.
-const MCPHost = "mcp:"
+// MCPResource starts the Resource of an MCP server; the agent's alias for it follows.
+const MCPResource = "mcp:"
 
 // KeepsState reports whether a Host lives in a worker's memory, rather than on its disk.
 func KeepsState(host string) bool { return host != "" && host != "files" && host != "shell" }
 
-// HostUse asks for a queue that only the answering worker serves, or with Release has it close what the run keeps open.
-type HostUse struct {
+// AffinityUse asks for a queue that only the answering worker serves, or with Release has it close what the run keeps open.
+type AffinityUse struct {
 	Release bool `json:"release,omitempty"`
 }
 
@@ -99,7 +99,7 @@ type ToolCall struct {
 	Sealed     value.Value `json:"sealed,omitzero"`
 	NeverAgain bool        `json:"never_again,omitempty"`
 	Confirmed  bool        `json:"confirmed,omitempty"` // a person has agreed that it may be a repeat
-	Host       string      `json:"host,omitempty"`      // ir.Tool.Host
+	Resource   string      `json:"host,omitempty"`      // ir.Tool.Host
 	Egress     Egress      `json:"egress,omitzero"`
 }
 

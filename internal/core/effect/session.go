@@ -9,9 +9,9 @@ type Begin struct {
 
 // Session answers a Begin.
 type Session struct {
-	// Holder is the open run that has one of the locks. Then this run holds none, and asks again later.
-	Holder string     `json:"holder,omitempty"`
-	State  []Variable `json:"state,omitempty"`
+	// LockedBy is the open run that has one of the locks. Then this run holds none, and asks again later.
+	LockedBy string     `json:"holder,omitempty"`
+	State    []Variable `json:"state,omitempty"`
 }
 
 // Variable is a state variable's value.

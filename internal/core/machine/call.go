@@ -77,7 +77,10 @@ func bind(name string, params []ir.Field, args []value.Value, labels []string) (
 			if at < 0 {
 				return nil, value.Errorf("argument", "%s has no parameter %q", name, labels[i])
 			}
-		} else if position++; at >= len(params) {
+		} else {
+			position++
+		}
+		if at >= len(params) {
 			return nil, value.Errorf("argument", "%s takes at most %d arguments, not %d", name, len(params), len(args))
 		}
 		if given[at] {
@@ -260,7 +263,7 @@ func (c *procedureCall) expire(m *Machine, t *task) {
 
 func (c *procedureCall) timedOut(m *Machine, t *task, f *ir.Func) error {
 	if slices.ContainsFunc(c.CutOff, func(step int) bool { return m.Pending[step] != nil }) {
-		m.queue(t)
+		m.awaitSettlement(t)
 		return nil
 	}
 	limit := value.Millis(f.TimeoutMS)

@@ -64,7 +64,7 @@ func (c *modelCall) room(m *Machine, agent, model int) int64 {
 // room is that of the model in use.
 func (d *delegation) room(m *Machine, t *task) int64 {
 	_, agent := m.here(t)
-	model := d.Talk.Counter
+	model := d.Conversation.Counter
 	if d.Model.Overflows > 0 {
 		model = d.Model.Model
 	}
@@ -74,7 +74,7 @@ func (d *delegation) room(m *Machine, t *task) int64 {
 // nearlyFull also wants the conversation to have grown, in case the last compaction could not reach its target.
 func (d *delegation) nearlyFull(m *Machine, t *task) bool {
 	room := d.room(m, t)
-	return room > 0 && d.Talk.Likely > max(room*fullPercent/100, (d.Compacted+room)/2, d.Compacted)
+	return room > 0 && d.Conversation.Likely > max(room*fullPercent/100, (d.Compacted+room)/2, d.Compacted)
 }
 
 // compaction drops old results, and has a model summarise the rest if that is not enough.
@@ -91,7 +91,7 @@ func (d *delegation) startCompaction(m *Machine, t *task) {
 }
 
 func (d *delegation) shrink(m *Machine, t *task, summary string) {
-	talk := &d.Talk
+	talk := &d.Conversation
 	limit := talk.Bytes * min(d.Compaction.Room, talk.Likely*2) / max(talk.Likely, 1)
 	m.ask(t, effect.Effect{Name: "compact", Summary: "make room in the model's window", Compact: &effect.Compact{
 		Transcript: talk.Transcript, System: talk.System, Tools: talk.Tools, Messages: talk.Messages,
@@ -100,7 +100,7 @@ func (d *delegation) shrink(m *Machine, t *task, summary string) {
 }
 
 func (d *delegation) compact(m *Machine, t *task) error {
-	c, talk := d.Compaction, &d.Talk
+	c, talk := d.Compaction, &d.Conversation
 	if c.Notes != nil {
 		return d.summarise(m, t)
 	}
@@ -134,7 +134,7 @@ func (d *delegation) summarise(m *Machine, t *task) error {
 		return err
 	}
 	summary := "Notes on the work so far, whose steps are no longer shown:\n" + fence(value.Clip(reply.Text, int(min(c.Room/4, maxSummaryTokens))*bytesPerToken))
-	d.Talk.Tokens += effect.Message{Text: summary}.Size()
+	d.Conversation.Tokens += effect.Message{Text: summary}.Size()
 	c.Notes = nil
 	d.shrink(m, t, summary)
 	return nil

@@ -37,13 +37,13 @@ type delegation struct {
 	Throws    bool     `json:"throws,omitempty"` // on_limit: "throw"
 	Remembers bool     `json:"remembers,omitempty"`
 
-	Talk  conversation  `json:"talk"`
-	Model modelCall     `json:"model"`
-	Calls []effect.Call `json:"calls,omitempty"` // those of the last reply that have no result yet
-	Key   string        `json:"key,omitempty"`   // of Calls[0]
+	Conversation conversation  `json:"talk"`
+	Model        modelCall     `json:"model"`
+	Calls        []effect.Call `json:"calls,omitempty"` // those of the last reply that have no result yet
+	Key          string        `json:"key,omitempty"`   // of Calls[0]
 
 	Compaction *compaction `json:"compaction,omitempty"`
-	Compacted  int64       `json:"compacted,omitempty"` // Talk.Likely after the last one
+	Compacted  int64       `json:"compacted,omitempty"` // Conversation.Likely after the last one
 }
 
 func (m *Machine) startDelegation(t *task) error {
@@ -151,13 +151,13 @@ func (d *delegation) prepare(m *Machine, t *task) error {
 	for _, offered := range tools {
 		d.Offered = append(d.Offered, offered.Name)
 	}
-	d.Talk = newConversation(delegationPrompt(agent, known), tools)
+	d.Conversation = newConversation(delegationPrompt(agent, known), tools)
 	if d.Remembers && agent.Memory.Conversation {
 		for _, message := range m.window(agent.Memory.Name, agent.Memory.Window, known.Conversation) {
-			d.Talk.add(message)
+			d.Conversation.add(message)
 		}
 	}
-	d.Talk.say(goal)
+	d.Conversation.say(goal)
 	d.Phase = thinking
 	return nil
 }
@@ -181,7 +181,7 @@ func (d *delegation) think(m *Machine, t *task) error {
 		d.startCompaction(m, t)
 		return nil
 	}
-	reply, err := d.Model.advance(m, t, &d.Talk)
+	reply, err := d.Model.advance(m, t, &d.Conversation)
 	if errors.Is(err, errOverflow) {
 		d.startCompaction(m, t)
 		return nil
@@ -247,15 +247,15 @@ func (d *delegation) confirm(m *Machine, t *task) {
 		err = value.Errorf("name", "there is no tool %q; the tools are %s", value.Clip(call.Name, 100), strings.Join(d.Offered, ", "))
 	case m.Failures[d.Key] >= maxFailures:
 		err = value.Errorf("policy", "this call of %s has failed %d times and is disabled; try something else", call.Name, maxFailures)
-	case err == nil && m.Doubtful[d.Key]:
+	case err == nil && m.UnknownOutcomes[d.Key]:
 		var ok bool
 		if ok, err = m.approved(t, "repeat", fmt.Sprintf("%s %s again, though it may have taken effect", call.Name, args)); !ok && err == nil {
 			return
 		}
 	}
 	if err == nil {
-		t.Ambient.Repeating = m.Doubtful[d.Key]
-		delete(m.Doubtful, d.Key)
+		t.Ambient.Repeating = m.UnknownOutcomes[d.Key]
+		delete(m.UnknownOutcomes, d.Key)
 		d.Phase = calling
 		err = m.callByModel(t, m.findTool(agent, call.Name, false), args)
 	}
@@ -279,7 +279,7 @@ func (d *delegation) catch(m *Machine, t *task, err *thrown) bool {
 func (d *delegation) fail(m *Machine, err *thrown) {
 	m.Failures[d.Key]++
 	if err.kind() == unknownOutcome {
-		m.Doubtful[d.Key] = true
+		m.UnknownOutcomes[d.Key] = true
 		d.answer(m, unknownOutcome+": "+err.Error(), true)
 		return
 	}
@@ -298,7 +298,7 @@ func (d *delegation) answer(m *Machine, text string, failed bool) {
 	if failed {
 		text = value.Map(entry("error", value.Str(text))).String()
 	}
-	d.Talk.add(effect.Message{Role: effect.Tool, CallID: d.Calls[0].ID, Text: text, IsError: failed})
+	d.Conversation.add(effect.Message{Role: effect.Tool, CallID: d.Calls[0].ID, Text: text, IsError: failed})
 	d.Calls, d.Phase = d.Calls[1:], admitting
 	if len(d.Calls) == 0 {
 		d.Phase = thinking

@@ -101,7 +101,7 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 		return
 	}
 	m.Allocated += len(result.Value)
-	m.Cautious = m.Cautious || result.Reset
+	m.AsksBeforeRepeats = m.AsksBeforeRepeats || result.Reset
 	if request := p.Effect.Approval; request != nil {
 		m.decided(p.Effect.At, "approval", verdictOf(result.Answer), "%s: %s", request.ID, request.Summary)
 	}
@@ -109,14 +109,14 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 		m.settle(p, result)
 	}
 	if call := p.Effect.Tool; call != nil && call.NeverAgain && !result.Unsent && (result.Lost != "" || p.Canceled) {
-		m.Doubtful[effectKey(call)] = true
+		m.UnknownOutcomes[effectKey(call)] = true
 	}
 	if p.Raises != nil {
 		m.decideCap(p.Raises, result.Answer)
 	}
 	m.forget(p)
 	if p.Reservation != nil || p.Raises != nil || p.Canceled {
-		m.wakeLine()
+		m.wakeOnSettlement()
 	}
 	switch t := m.Tasks[p.Task]; {
 	case t == nil:

@@ -4,7 +4,7 @@ import "github.com/orchard/orchard/internal/core/effect"
 
 // Fork makes a restored machine, which has loaded its state, a run of its own, in a session that nobody else uses.
 func (m *Machine) Fork(id, session string, attended bool, now int64) {
-	m.ID, m.Session, m.Attended, m.Cautious, m.Triggered = id, session, attended, true, false
+	m.ID, m.Session, m.Attended, m.AsksBeforeRepeats, m.Triggered = id, session, attended, true, false
 	m.root().Locks = nil
 	for i := range m.Changed { // the session's copy may hold what the original went on to write
 		m.Changed[i] = true

@@ -158,7 +158,7 @@ func (m *Machine) breached(t *task, breach *policy.Breach) error {
 		m.StoppedBy = breach.Cap
 		return value.Errorf("denied", "%s, and more was not approved", breach)
 	}
-	m.queue(t)
+	m.awaitSettlement(t)
 	for _, step := range sortedKeys(m.Pending) {
 		if asked := m.Pending[step].Raises; asked != nil && asked.Scope == breach.Scope && asked.Cap == breach.Cap {
 			return nil
@@ -170,7 +170,8 @@ func (m *Machine) breached(t *task, breach *policy.Breach) error {
 }
 
 func (m *Machine) decideCap(breach *policy.Breach, answer *effect.Answer) {
-	if limit := m.Ledger.Scopes[breach.Scope].Limit(breach.Cap); answer != nil && answer.Approve {
+	limit := m.Ledger.Scopes[breach.Scope].Limit(breach.Cap)
+	if answer != nil && answer.Approve {
 		limit.Grants++
 	} else {
 		limit.Denied = true

@@ -12,16 +12,16 @@ const genError = "GenError"
 
 // generation is a gen, which asks again while a typed reply cannot be read.
 type generation struct {
-	Type    int          `json:"type"` // in Program.GenTypes, or -1
-	Retries int          `json:"retries,omitempty"`
-	Talk    conversation `json:"talk"`
-	Call    modelCall    `json:"call"`
+	Type         int          `json:"type"` // in Program.GenTypes, or -1
+	Retries      int          `json:"retries,omitempty"`
+	Conversation conversation `json:"talk"`
+	Call         modelCall    `json:"call"`
 }
 
 func (m *Machine) startGeneration(t *task, typ int) error {
 	options, prompt := t.pop(), t.pop()
 	_, agent := m.here(t)
-	g := &generation{Type: typ, Talk: newConversation(personaPrompt(&m.program.Agents[agent]), nil), Call: modelCall{Name: "gen", Summary: "gen"}}
+	g := &generation{Type: typ, Conversation: newConversation(personaPrompt(&m.program.Agents[agent]), nil), Call: modelCall{Name: "gen", Summary: "gen"}}
 	if typ >= 0 {
 		wanted := m.program.GenTypes[typ]
 		g.Call.Schema, g.Call.SchemaName = typejson.OfType(m.program.Program, wanted), m.program.TypeName(wanted)
@@ -54,14 +54,14 @@ func (m *Machine) startGeneration(t *task, typ int) error {
 			return err
 		}
 		m.charge(len(text))
-		g.Talk.say(text)
+		g.Conversation.say(text)
 	}
 	t.enter(g, 0)
 	return nil
 }
 
 func (g *generation) resume(m *Machine, t *task) error {
-	reply, err := g.Call.advance(m, t, &g.Talk)
+	reply, err := g.Call.advance(m, t, &g.Conversation)
 	if reply == nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (g *generation) resume(m *Machine, t *task) error {
 	}
 	g.Retries--
 	// Nothing will answer calls that the model made though it was offered no tools.
-	g.Talk.Messages[len(g.Talk.Messages)-1] = effect.Message{Role: effect.Assistant, Text: reply.Text}
-	g.Talk.say(fmt.Sprintf("That is not a valid %s: %v. Answer again, with only JSON that fits the schema.", g.Call.SchemaName, err))
+	g.Conversation.Messages[len(g.Conversation.Messages)-1] = effect.Message{Role: effect.Assistant, Text: reply.Text}
+	g.Conversation.say(fmt.Sprintf("That is not a valid %s: %v. Answer again, with only JSON that fits the schema.", g.Call.SchemaName, err))
 	return nil
 }

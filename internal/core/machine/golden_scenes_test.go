@@ -100,7 +100,7 @@ func languageScenes() []scene {
 			`http.post("https://a.test/{text}?q={text}", headers: {key: env.OTHER}, body: {a: 1})`)),
 			results: []effect.Result{gives("true"), gives("true"), gives(`"abc"`), gives(`{"status": 500, "body": "no"}`)}},
 		{name: "session", source: probe("state n: int = 0\nstate f: float = 0.5\nstate s: int = 0\non start() { n += 1 }", `n += 1; halt "{n} {f} {s}"`),
-			sessions: []effect.Session{{Holder: "other"}, {Holder: "other"}, {State: []effect.Variable{
+			sessions: []effect.Session{{LockedBy: "other"}, {LockedBy: "other"}, {State: []effect.Variable{
 				{Memory: "Probe", Name: "n", Value: value.Int(4)}, {Memory: "Probe", Name: "f", Value: value.Int(2)}, {Memory: "Probe", Name: "s", Value: value.Str("x")},
 			}}}},
 	}

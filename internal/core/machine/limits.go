@@ -85,8 +85,8 @@ func (m *Machine) checkResources() error {
 // weigher is a routine that holds text outside its task's stack.
 type weigher interface{ weight() int }
 
-func (g *generation) weight() int { return g.Talk.weight() }
-func (d *delegation) weight() int { return d.Talk.weight() }
+func (g *generation) weight() int { return g.Conversation.weight() }
+func (d *delegation) weight() int { return d.Conversation.weight() }
 func (c *workerCall) weight() int { return len(c.Call.Args) + len(c.Shown) }
 func (c *consent) weight() int    { return len(c.Summary) }
 

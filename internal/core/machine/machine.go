@@ -60,9 +60,9 @@ type state struct {
 	Tasks    map[int]*task `json:"tasks"`
 	LastTask int           `json:"last_task"`
 	// Running is a stack, whose top runs: a new task goes first, until it has to wait.
-	Running []int `json:"running,omitempty"`
-	Ready   []int `json:"ready,omitempty"`
-	Line    []int `json:"line,omitempty"` // tasks that wait for another's effect to settle
+	Running            []int `json:"running,omitempty"`
+	Ready              []int `json:"ready,omitempty"`
+	AwaitingSettlement []int `json:"line,omitempty"` // tasks that wait for another's effect to settle
 
 	Pending  map[int]*pending `json:"pending"`
 	LastStep int              `json:"last_step"`
@@ -80,18 +80,18 @@ type state struct {
 	OutOfFuel   bool  `json:"out_of_fuel,omitempty"`
 	OutOfMemory bool  `json:"out_of_memory,omitempty"`
 
-	Failures  map[string]int      `json:"failures"`   // of a model's calls, by callKey
-	Doubtful  map[string]bool     `json:"doubtful"`   // those, and the effects by effectKey, whose outcome is unknown
-	MockTurns map[string]int      `json:"mock_turns"` // by script
-	Quirks    map[string][]string `json:"quirks"`     // by modelKey
-	Servers   map[string]*server  `json:"servers,omitempty"`
-	Windows   map[string]int64    `json:"windows,omitempty"` // learnt from overflows, by modelKey
-	Revealed  []string            `json:"revealed,omitempty"`
-	StoppedBy policy.Cap          `json:"stopped_by,omitempty"`
-	Holder    string              `json:"holder,omitempty"`
+	Failures        map[string]int      `json:"failures"`   // of a model's calls, by callKey
+	UnknownOutcomes map[string]bool     `json:"doubtful"`   // those, and the effects by effectKey, whose outcome is unknown
+	MockTurns       map[string]int      `json:"mock_turns"` // by script
+	Quirks          map[string][]string `json:"quirks"`     // by modelKey
+	Servers         map[string]*server  `json:"servers,omitempty"`
+	Windows         map[string]int64    `json:"windows,omitempty"` // learnt from overflows, by modelKey
+	Revealed        []string            `json:"revealed,omitempty"`
+	StoppedBy       policy.Cap          `json:"stopped_by,omitempty"`
+	LockedBy        string              `json:"holder,omitempty"`
 
-	// Cautious is set once the run is known to repeat another's steps, so that it asks before a never-again effect.
-	Cautious bool `json:"cautious,omitempty"`
+	// AsksBeforeRepeats is set once the run is known to repeat another's steps, so that it asks before a never-again effect.
+	AsksBeforeRepeats bool `json:"cautious,omitempty"`
 
 	Ending *Outcome `json:"ending,omitempty"`
 	Done   bool     `json:"done,omitempty"`
@@ -141,7 +141,7 @@ func New(p *Program, start Start) (*Machine, error) {
 	m := &Machine{program: p, state: state{
 		Start: start, Program: p.Hash, Changed: make([]bool, len(p.States)),
 		Tasks: map[int]*task{}, Pending: map[int]*pending{}, Failures: map[string]int{},
-		Doubtful: map[string]bool{}, MockTurns: map[string]int{}, Quirks: map[string][]string{},
+		UnknownOutcomes: map[string]bool{}, MockTurns: map[string]int{}, Quirks: map[string][]string{},
 	}}
 	for _, s := range p.States {
 		m.Variables = append(m.Variables, s.Default)
@@ -224,7 +224,7 @@ func (m *Machine) RevealedNames() []string { return m.Revealed }
 
 // Totals is the part of Progress that costs nothing to find.
 func (m *Machine) Totals() contract.Progress {
-	return contract.Progress{Usage: m.Ledger.Usage, MaxSpend: m.Ledger.Scopes[runScope].MaxSpend(), StoppedBy: string(m.StoppedBy), Holder: m.Holder}
+	return contract.Progress{Usage: m.Ledger.Usage, MaxSpend: m.Ledger.Scopes[runScope].MaxSpend(), StoppedBy: string(m.StoppedBy), LockedBy: m.LockedBy}
 }
 
 // Progress describes where the run stands.

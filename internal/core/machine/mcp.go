@@ -59,7 +59,7 @@ func (c *connection) resume(m *Machine, t *task) error {
 		return m.finish(t, value.Null)
 	}
 	if s.Connecting && !c.Leads {
-		m.queue(t)
+		m.awaitSettlement(t)
 		return nil
 	}
 	s.Connecting, c.Leads = true, true
@@ -80,7 +80,7 @@ func (c *connection) resume(m *Machine, t *task) error {
 	result := t.takeResult()
 	if result == nil {
 		m.ask(t, effect.Effect{Name: "mcp.connect", Summary: "connect to the MCP server " + declared.Alias, Tool: &effect.ToolCall{
-			Pack: effect.MCPPack, Args: json.RawMessage("{}"), Host: effect.MCPHost + declared.Alias, Egress: m.egress(t),
+			Pack: effect.MCPPack, Args: json.RawMessage("{}"), Resource: effect.MCPResource + declared.Alias, Egress: m.egress(t),
 		}})
 		return nil
 	}
@@ -99,6 +99,6 @@ func (c *connection) resume(m *Machine, t *task) error {
 func (c *connection) abort(m *Machine, _ *task, _ *thrown) {
 	if c.Leads {
 		m.server(c.Agent, m.program.Agents[c.Agent].MCP[c.Server].Alias).Connecting = false
-		m.wakeLine()
+		m.wakeOnSettlement()
 	}
 }

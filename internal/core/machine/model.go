@@ -71,7 +71,8 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 			return nil, value.Errorf("provider", "the agent has no model")
 		}
 	}
-	if result := t.takeResult(); c.InFlight {
+	result := t.takeResult()
+	if c.InFlight {
 		c.InFlight = false
 		if result.Capped { // no approval lifts it, as other runs share it
 			c.Lowered = &policy.Breach{Scope: runScope, Limit: spendLimit(m.spendCap())}
@@ -141,14 +142,15 @@ func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index i
 	}
 	if reservation == nil {
 		m.decide(t, "reserve", "waits", "other calls hold what the caps leave")
-		m.queue(t)
+		m.awaitSettlement(t)
 		return nil
 	}
 	if !c.Counted {
 		m.Ledger.CountStep(t.Ambient.Scope)
 	}
 	if model.Provider == "mock" {
-		if script := m.program.Agents[agent].Dir + "/" + model.Name.String(); !c.Resend || index != c.Model {
+		script := m.program.Agents[agent].Dir + "/" + model.Name.String()
+		if !c.Resend || index != c.Model {
 			c.Turn = m.MockTurns[script]
 			m.MockTurns[script]++
 		}
@@ -230,7 +232,8 @@ func (c *modelCall) noteFault(m *Machine, t *task, agent int, result *effect.Res
 		}
 		fault = &effect.ModelFault{Message: "the call was lost: " + result.Lost, Retryable: true}
 	}
-	if key := modelKey(agent, c.Model); fault.Quirk != "" && health.Faults < maxQuirks {
+	key := modelKey(agent, c.Model)
+	if fault.Quirk != "" && health.Faults < maxQuirks {
 		if !slices.Contains(m.Quirks[key], fault.Quirk) { // a sibling may have learnt it meanwhile
 			m.Quirks[key] = append(slices.Clip(m.Quirks[key]), fault.Quirk)
 			m.warn(t, fault.Message)

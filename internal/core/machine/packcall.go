@@ -82,7 +82,7 @@ func (m *Machine) prepare(t *task, pack string, spec ir.Tool, args value.Value) 
 		spec.NeverAgain = pack == "http" && spec.Writes && method != "PUT" && method != "DELETE"
 	}
 	c := &workerCall{Name: spec.Name, Summary: spec.Name + " " + value.Clip(string(text), maxSummary), External: spec.External, Call: effect.ToolCall{
-		Pack: pack, Tool: cmp.Or(spec.Remote, spec.Name), Args: text, Host: spec.Host, Egress: m.egress(t),
+		Pack: pack, Tool: cmp.Or(spec.Remote, spec.Name), Args: text, Resource: spec.Host, Egress: m.egress(t),
 		NeverAgain: spec.NeverAgain || (spec.Writes && t.Ambient.Unsafe),
 	}}
 	if args.HasSecret() {
@@ -143,17 +143,17 @@ func (c *workerCall) resume(m *Machine, t *task) error {
 }
 
 func (c *workerCall) send(m *Machine, t *task) {
-	if c.Call.NeverAgain && m.Cautious && !c.Call.Confirmed {
+	if c.Call.NeverAgain && m.AsksBeforeRepeats && !c.Call.Confirmed {
 		c.Gate, c.Shown = "repeat", fmt.Sprintf("%s %s, which may have run before this run was reset or forked", c.Name, c.Call.Args)
 		return
 	}
-	if c.Call.NeverAgain && len(m.Doubtful) > 0 {
+	if c.Call.NeverAgain && len(m.UnknownOutcomes) > 0 {
 		key := effectKey(&c.Call)
-		if m.Doubtful[key] && t.Ambient.Delegations > 0 && !t.Ambient.Repeating && !c.Call.Confirmed {
+		if m.UnknownOutcomes[key] && t.Ambient.Delegations > 0 && !t.Ambient.Repeating && !c.Call.Confirmed {
 			c.Gate, c.Shown = "repeat", fmt.Sprintf("%s %s again, though it may have taken effect", c.Name, c.Call.Args)
 			return
 		}
-		delete(m.Doubtful, key)
+		delete(m.UnknownOutcomes, key)
 	}
 	call := c.Call
 	m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Tool: &call})
@@ -171,7 +171,7 @@ func effectKey(call *effect.ToolCall) string {
 			given[i].Value = value.Str(strings.ToUpper(e.Value.String()))
 		}
 	}
-	return digest(fmt.Sprintf("effect %q %q %q %s", call.Pack, call.Host, call.Tool, value.Map(given...)))
+	return digest(fmt.Sprintf("effect %q %q %q %s", call.Pack, call.Resource, call.Tool, value.Map(given...)))
 }
 
 // errorOf gives the error of an activity, of the given kind if it could not be run at all.

@@ -172,7 +172,7 @@ func (r *run) resume(m *Machine, t *task) error {
 		}
 	case settling:
 		if len(m.Pending) > 0 {
-			m.queue(t)
+			m.awaitSettlement(t)
 		} else {
 			err = r.commit(m, t)
 		}
@@ -203,10 +203,10 @@ func (r *run) lock(m *Machine, t *task) error {
 		m.ask(t, effect.Effect{Name: "session.begin", Begin: &effect.Begin{Memories: r.Locks}})
 		return nil
 	}
-	m.Holder = result.Session.Holder
-	if m.Holder != "" {
+	m.LockedBy = result.Session.LockedBy
+	if m.LockedBy != "" {
 		r.WaitMS = min(max(r.WaitMS+r.WaitMS/4, firstLockWait), longestLockGap)
-		m.sleep(t, "wait for the session, which run "+m.Holder+" holds", r.WaitMS+r.WaitMS*int64(m.jitter())/256)
+		m.sleep(t, "wait for the session, which run "+m.LockedBy+" holds", r.WaitMS+r.WaitMS*int64(m.jitter())/256)
 		return nil
 	}
 	for _, stored := range result.Session.State {

@@ -145,17 +145,17 @@ func (m *Machine) wake(id int) {
 	}
 }
 
-// queue parks t until some effect settles.
-func (m *Machine) queue(t *task) {
+// awaitSettlement parks t until some effect settles.
+func (m *Machine) awaitSettlement(t *task) {
 	t.Parked = true
-	m.Line = append(m.Line, t.ID)
+	m.AwaitingSettlement = append(m.AwaitingSettlement, t.ID)
 }
 
-func (m *Machine) wakeLine() {
-	for _, id := range m.Line {
+func (m *Machine) wakeOnSettlement() {
+	for _, id := range m.AwaitingSettlement {
 		m.wake(id)
 	}
-	m.Line = nil
+	m.AwaitingSettlement = nil
 }
 
 // spawn starts a task in parent's surroundings; the caller gives it a frame.

@@ -44,7 +44,7 @@ type Scope struct {
 	Unconfirmed Money `json:"unconfirmed,omitempty"`
 	Reserved    Money `json:"reserved,omitempty"`
 	Outside     bool  `json:"outside,omitempty"` // text from outside was read in it
-	Holders     int   `json:"holders"`           // tasks, inner scopes and effects that keep it open
+	References  int   `json:"holders"`           // tasks, inner scopes and effects that keep it open
 }
 
 // Limit finds one of the scope's caps, or nil.
@@ -93,7 +93,7 @@ func (l *Ledger) Open(s Scope) int {
 	}
 	l.Hold(s.Parent)
 	l.Last++
-	s.Holders = 1
+	s.References = 1
 	l.Scopes[l.Last] = &s
 	return l.Last
 }
@@ -101,16 +101,16 @@ func (l *Ledger) Open(s Scope) int {
 // Hold keeps a scope open until a matching Release.
 func (l *Ledger) Hold(id int) {
 	if id != 0 {
-		l.Scopes[id].Holders++
+		l.Scopes[id].References++
 	}
 }
 
-// Release lets go of a scope, which closes with its last holder.
+// Release lets go of a scope, which closes with its last reference.
 func (l *Ledger) Release(id int) {
 	for id != 0 {
 		s := l.Scopes[id]
-		s.Holders--
-		if s.Holders > 0 {
+		s.References--
+		if s.References > 0 {
 			return
 		}
 		delete(l.Scopes, id)

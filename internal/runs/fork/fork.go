@@ -56,7 +56,7 @@ func At(chain history.Chain, step int) (*Point, error) {
 			}
 		},
 		Resolved: func(_ int64, given contract.Given) {
-			if session := given.Result.Session; session != nil && session.Holder == "" {
+			if session := given.Result.Session; session != nil && session.LockedBy == "" {
 				locking = false
 			}
 			if point != nil && waiting[given.Step] && !canceled[given.Step] {

@@ -92,7 +92,7 @@ func describe(alias string, all []listed) []ir.Tool {
 		tools[i] = ir.Tool{
 			Name: name, Remote: t.Name, Description: cmp.Or(t.Description, t.Title, t.Name), Schema: objectSchema(t.InputSchema),
 			Writes: !t.Annotations.ReadOnlyHint, NeverAgain: !t.Annotations.ReadOnlyHint && !t.Annotations.IdempotentHint,
-			External: true, Host: effect.MCPHost + alias,
+			External: true, Host: effect.MCPResource + alias,
 		}
 	}
 	return tools

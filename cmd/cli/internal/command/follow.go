@@ -105,7 +105,7 @@ func (f *follower) watch(ctx context.Context) error {
 		return err
 	case behind != "":
 		f.tell("waiting for run %s, which holds the session", behind)
-	case progress != nil && progress.Holder == "":
+	case progress != nil && progress.LockedBy == "":
 		f.noteRequests(ctx, progress.Approvals)
 	}
 	return nil
