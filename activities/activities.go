@@ -4,8 +4,10 @@
 package activities
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -108,9 +110,17 @@ type job struct {
 
 func (a *activities) serve(ctx context.Context, args converter.EncodedValues) (effect.Result, error) {
 	defer heartbeat(ctx)()
+	var input json.RawMessage
 	var req effect.Request
-	if err := args.Get(&req); err != nil {
+	err := args.Get(&input)
+	if err == nil {
+		err = json.Unmarshal(input, &req)
+	}
+	if err != nil {
 		return failed("runtime", fmt.Errorf("the activity's input is not an effect: %w", err)), nil
+	}
+	if !understood(input) {
+		return effect.Result{}, tooOld(req)
 	}
 	// Only here can a reset be seen: the workflow must replay what came before it unchanged.
 	reset := req.Run.Execution != "" && req.Run.Execution != activity.GetInfo(ctx).WorkflowExecution.RunID
@@ -120,6 +130,18 @@ func (a *activities) serve(ctx context.Context, args converter.EncodedValues) (e
 	result, err := a.answer(ctx, req)
 	result.Reset = reset
 	return result, err
+}
+
+// understood reports whether this worker knows every field of a request. To ignore one would be to do something else than was asked.
+func understood(request json.RawMessage) bool {
+	decoder := json.NewDecoder(bytes.NewReader(request))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(new(effect.Request)) == nil
+}
+
+// tooOld hands an effect back untouched, for a newer worker to take.
+func tooOld(req effect.Request) error {
+	return temporal.NewApplicationError(fmt.Sprintf("the worker that drew it is too old for this %s: upgrade orch", value.Clip(req.Name, 100)), effect.NotStarted)
 }
 
 func (a *activities) answer(ctx context.Context, req effect.Request) (effect.Result, error) {
@@ -177,29 +199,32 @@ func (a *activities) workdirOf(p program) string {
 }
 
 func (j *job) perform(ctx context.Context) (effect.Result, error) {
-	switch {
-	case j.Model != nil && j.Model.Shared != nil:
-		return j.callWithinCap(ctx), nil
-	case j.Model != nil:
+	switch j.Kind() {
+	case effect.KindModel:
+		if j.Model.Shared != nil {
+			return j.callWithinCap(ctx), nil
+		}
 		return j.callModel(ctx), nil
-	case j.Affinity != nil:
-		return j.useHost(), nil
-	case j.Tool != nil && j.Tool.Resource != "":
-		return j.callOnHost(ctx)
-	case j.Tool != nil:
+	case effect.KindTool:
+		if j.Tool.Resource != "" {
+			return j.callOnHost(ctx)
+		}
 		return j.callTool(ctx)
-	case j.Compact != nil:
+	case effect.KindAffinity:
+		return j.useHost(), nil
+	case effect.KindCompact:
 		return j.compact(ctx)
-	case j.Begin != nil:
+	case effect.KindBegin:
 		return j.begin(ctx)
-	case j.Context != nil:
+	case effect.KindContext:
 		return j.recall(ctx)
-	case j.Commit != nil:
+	case effect.KindCommit:
 		return j.commit(ctx)
-	case j.Secret != nil:
+	case effect.KindSecret:
 		return j.useSecret(), nil
+	case effect.KindTimer, effect.KindApproval, effect.KindUnknown:
 	}
-	return failed("runtime", fmt.Errorf("this worker does not know the effect %q: upgrade orch", j.Name)), nil
+	return failed("runtime", fmt.Errorf("%q is not an effect that a worker serves", j.Name)), nil
 }
 
 // permanent marks an error that no retry mends.

@@ -28,14 +28,15 @@ func (j *job) useHost() effect.Result {
 // callOnHost runs a tool, unless what the run left with another worker is lost: that is told first, once.
 func (j *job) callOnHost(ctx context.Context) (effect.Result, error) {
 	host, keeper := j.Tool.Resource, j.Residents.ID
-	if !effect.KeepsState(host) {
+	resident := j.traits().Resident
+	if !resident {
 		keeper = j.place()
 	}
 	if j.Run.Keeper != "" && j.Run.Keeper != keeper && j.Tool.Tool != "" {
-		return effect.Result{Keeper: keeper, Error: resetFailure(host)}, nil
+		return effect.Result{Keeper: keeper, Error: resetFailure(host, resident)}, nil
 	}
 	result, err := j.callTool(ctx)
-	if tool, ok := j.Registry.Lookup(j.Tool.Pack, j.Tool.Tool); effect.KeepsState(host) || (ok && tool.Traits()&(skill.Writes|skill.Unsafe) != 0) {
+	if tool, ok := j.Registry.Lookup(j.Tool.Pack, j.Tool.Tool); resident || (ok && tool.Traits()&(skill.Writes|skill.Unsafe) != 0) {
 		result.Keeper = keeper
 	}
 	return result, err
@@ -51,11 +52,11 @@ func (j *job) place() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(machine+"\x00"+folder)))
 }
 
-func resetFailure(host string) *effect.Failure {
+func resetFailure(host string, resident bool) *effect.Failure {
 	what := "the working folder was reset: files written earlier in this run may not be here"
 	if alias, ok := strings.CutPrefix(host, effect.MCPResource); ok {
 		what = "the MCP server " + alias + " was reset: it starts again without its state"
-	} else if effect.KeepsState(host) {
+	} else if resident {
 		what = "the " + host + " was reset: its page and cookies are gone"
 	}
 	detail, _ := json.Marshal(struct { // a string always encodes

@@ -56,7 +56,7 @@ func (t mcpTool) Call(ctx context.Context, args json.RawMessage) (json.RawMessag
 
 // resetError gives a server's own loss the detail that the loss of its worker has.
 func resetError(host string, cause error) error {
-	failure := resetFailure(host)
+	failure := resetFailure(host, true)
 	failure.Message = cause.Error()
 	if toolenv.IsInterrupted(cause) {
 		return toolenv.Interrupted(failure)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
@@ -12,6 +13,7 @@ import (
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/provider/prices"
 	"github.com/orchard/orchard/internal/store"
@@ -32,6 +34,9 @@ func (a *activities) program(ctx context.Context, hash string) (program, error) 
 		return program{}, err
 	}
 	decoded, err := ir.Decode(encoded)
+	if _, tooNew := errors.AsType[*rules.TooNew](err); tooNew {
+		return program{}, handBack{err}
+	}
 	if err != nil {
 		return program{}, permanent{fmt.Errorf("program %s: %w", hash, err)}
 	}
@@ -47,7 +52,8 @@ func (a *activities) pin(ctx context.Context, req effect.PinRequest) (effect.Pin
 		return effect.Pinned{Error: &effect.Failure{Kind: contract.BadInput, Message: value.Clip(err.Error(), maxErrorText)}}, nil
 	}
 	if back, ok := errors.AsType[handBack](err); ok {
-		return pinned, back.error
+		delay := min(time.Duration(activity.GetInfo(ctx).Attempt)*handBackStep, handBackLimit)
+		return pinned, temporal.NewApplicationErrorWithOptions(back.Error(), "", temporal.ApplicationErrorOptions{NextRetryDelay: delay, Category: temporal.ApplicationErrorCategoryBenign})
 	}
 	if err != nil && activity.GetInfo(ctx).Attempt >= pinAttempts {
 		return pinned, temporal.NewNonRetryableApplicationError(err.Error(), "runtime", nil)
@@ -64,7 +70,7 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 	if err != nil {
 		return effect.Pinned{}, err
 	}
-	if err := a.Only.admit(ctx, req, p); err != nil {
+	if err := a.Only.admit(req, p); err != nil {
 		return effect.Pinned{}, err
 	}
 	env := a.env(p)

@@ -2,9 +2,13 @@ package activities
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
+
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
@@ -58,11 +62,37 @@ func TestPinRefuses(t *testing.T) {
 	for want, req := range map[string]effect.PinRequest{
 		`pack "crm"`:       deploy("Desk", encode(t, exotic)),
 		"library":          deploy("Lib", encode(t)),
-		"upgrade orch":     deploy("Next", []byte(`{"version":999}`)),
-		"Desk, Lib, Next":  {Agent: "Dsek"},
+		"Desk, Lib":        {Agent: "Dsek"},
 		"agent is Desk":    {Agent: "Other", Program: h.run.Program},
 		"not in the store": {Agent: "Desk", Program: "nonsense"},
 	} {
 		wantFailure(t, h.pin(req).Error, contract.BadInput, want)
 	}
+}
+
+func TestAWorkerHandsBackWhatItIsTooOldFor(t *testing.T) {
+	h := newHarness(t, desk())
+	wantHandedBack := func(what, errorType string, err error) {
+		t.Helper()
+		failure, ok := errors.AsType[*temporal.ApplicationError](err)
+		if !ok || failure.NonRetryable() || failure.Type() != errorType || !strings.Contains(failure.Message(), "upgrade orch") {
+			t.Errorf("%s gave %v", what, err)
+		}
+	}
+	run, err := json.Marshal(h.run)
+	must(t, err)
+	for what, fields := range map[string]string{
+		"an unknown effect": `"dream": {}`,
+		"an unknown field":  `"model": {"max_tokens": 9, "messages": [{"role": "user", "text": "hi", "hologram": 1}]}`,
+	} {
+		_, err := h.worker().ExecuteActivity("new", json.RawMessage(`{"step": 1, "run": `+string(run)+`, `+fields+`}`))
+		wantHandedBack(what, effect.NotStarted, err)
+	}
+
+	h.run.Program, err = h.cfg.Store.PutProgram(t.Context(), []byte(`{"version":999}`))
+	must(t, err)
+	_, err = h.try(effect.Effect{Model: &effect.ModelCall{}})
+	wantHandedBack("an effect of newer IR", effect.NotStarted, err)
+	_, err = h.worker().ExecuteActivity(effect.PinActivity, effect.PinRequest{Program: h.run.Program})
+	wantHandedBack("pinning newer IR", "", err)
 }

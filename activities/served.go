@@ -1,11 +1,8 @@
 package activities
 
 import (
-	"context"
+	"errors"
 	"time"
-
-	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/temporal"
 
 	"github.com/orchard/orchard/internal/core/effect"
 )
@@ -29,19 +26,15 @@ func (s *Served) excludes(p program) bool {
 
 func (s *Served) refusal() string { return "the worker that drew it serves only " + s.Agent }
 
-// handBack is the error that has a run's first activity offered again, to any worker.
+// handBack is the error that has an activity offered again, to any worker.
 type handBack struct{ error }
 
-func (s *Served) admit(ctx context.Context, req effect.PinRequest, p program) error {
-	var reason string
+func (s *Served) admit(req effect.PinRequest, p program) error {
 	switch {
 	case s.excludes(p):
-		reason = s.refusal()
+		return handBack{errors.New(s.refusal())}
 	case s != nil && req.Triggered && !s.Started():
-		reason = "`on start` has yet to end"
-	default:
-		return nil
+		return handBack{errors.New("`on start` has yet to end")}
 	}
-	delay := min(time.Duration(activity.GetInfo(ctx).Attempt)*handBackStep, handBackLimit)
-	return handBack{temporal.NewApplicationErrorWithOptions(reason, "", temporal.ApplicationErrorOptions{NextRetryDelay: delay, Category: temporal.ApplicationErrorCategoryBenign})}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/tool/toolenv"
 )
@@ -21,8 +22,7 @@ const (
 	maxToolResult = toolenv.MaxResult
 	toolDeadline  = 10 * time.Minute
 	// toolGrace is how long a tool has to return once it is told to stop.
-	toolGrace  = 5 * time.Second
-	memoryPack = "memory"
+	toolGrace = 5 * time.Second
 )
 
 func missingTool(pack, tool string) error {
@@ -44,6 +44,8 @@ func (j *job) findTool() (callable, error) {
 	}
 	return nil, missingTool(j.Tool.Pack, j.Tool.Tool)
 }
+
+func (j *job) traits() ir.Traits { return j.Registry.Traits(j.Tool) }
 
 // toolName is the name that the program knows.
 func (j *job) toolName() string {
@@ -103,7 +105,7 @@ func (j *job) callTool(ctx context.Context) (effect.Result, error) {
 
 // toolArgs fills in secrets, except for the memory pack, which would put them in the store.
 func (j *job) toolArgs() (json.RawMessage, error) {
-	if j.Tool.Sealed.IsNull() || j.Tool.Pack == memoryPack {
+	if j.Tool.Sealed.IsNull() || j.traits().Memory {
 		return j.Tool.Args, nil
 	}
 	return j.unsealJSON(j.Tool.Sealed)
@@ -114,7 +116,7 @@ func (j *job) toolEnv() (toolenv.Env, error) {
 		Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j.Store, j.scope(j.agent.Memory.Name)},
 		Egress: j.Tool.Egress, Ceiling: j.Ceiling, Redactor: j.redactor, SecretFiles: j.env.Files(),
 	}
-	if effect.KeepsState(j.Tool.Resource) {
+	if j.traits().Resident {
 		env.Residents = j.Residents.Of(j.residentRun())
 	}
 	var err error

@@ -16,6 +16,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -32,9 +34,10 @@ const (
 // job is an effect that runs as an activity.
 type job struct {
 	effect.Effect
-	deferrals     int    // how often a worker could not start it
-	id            string // of an activity that is no step
-	queue, keeper string // see affinity
+	traits        ir.Traits // of its tool
+	deferrals     int       // how often a worker could not start it
+	id            string    // of an activity that is no step
+	queue, keeper string    // see affinity
 }
 
 type flight struct {
@@ -76,7 +79,7 @@ func activityOptions(j job) workflow.ActivityOptions {
 	case j.Tool != nil && j.Tool.NeverAgain:
 		// An eager start is not durable until the workflow task's reply has reached the worker.
 		options.RetryPolicy, options.DisableEagerExecution, options.WaitForCancellation = retries(1), true, true
-	case j.Tool != nil && j.Tool.Pack != "memory":
+	case j.Tool != nil && !j.traits.Memory:
 		options.RetryPolicy = retries(toolAttempts)
 	}
 	return options
@@ -154,7 +157,7 @@ func (d *driver) takeResults() {
 		var refusal *temporal.ApplicationError
 		notStarted := errors.As(err, &refusal) && refusal.Type() == effect.NotStarted
 		if err != nil {
-			result = effect.Result{Lost: whyLost(err)}
+			result = effect.Result{Lost: d.whyLost(err)}
 		}
 		switch {
 		case f.canceled && (notStarted || neverStarted(err)):
@@ -183,7 +186,7 @@ func (d *driver) postpone(j job, reason string) {
 	d.addWait(wait{until: d.now() + gap.Milliseconds(), step: j.Step, summary: reason, retry: &j})
 }
 
-func whyLost(err error) string {
+func (d *driver) whyLost(err error) string {
 	var (
 		timeout *temporal.TimeoutError
 		failed  *temporal.ApplicationError
@@ -195,6 +198,9 @@ func whyLost(err error) string {
 		return "it was cancelled"
 	case errors.As(err, &failed):
 		return value.Clip(failed.Message(), maxMemoText)
+	case d.machine.Version.Has(rules.OwnWords):
+		workflow.GetLogger(d.ctx).Warn("an activity failed", "error", err)
+		return "its worker failed, and the worker's log has the cause"
 	}
 	return value.Clip(err.Error(), maxMemoText)
 }

@@ -20,10 +20,9 @@ import (
 
 const module = "github.com/orchard/orchard/"
 
-// deterministic has the packages that a replay runs. They may import only each other and what is listed below.
-var deterministic = []string{
-	"workflows", "internal/core/machine", "internal/core/value", "internal/core/ir", "internal/core/typejson", "internal/core/policy",
-	"internal/core/effect", "internal/core/contract",
+// isDeterministic tells the packages that a replay runs. They may import only each other and what is listed below.
+func isDeterministic(path string) bool {
+	return path == module+"workflows" || strings.HasPrefix(path, module+"internal/core/")
 }
 
 // pure has the packages that may be used whole. The cache is keyed by content, so it cannot change a run.
@@ -40,11 +39,11 @@ var impure = strings.Fields(`time.Now time.Since time.Until time.Sleep time.Afte
 
 type listedPackage struct {
 	ImportPath, Dir, Export string
-	GoFiles, Deps           []string
+	GoFiles                 []string
 }
 
 func listPackages(t *testing.T) map[string]listedPackage {
-	cmd := exec.Command("go", "list", "-export", "-deps", "-json=ImportPath,Dir,Export,GoFiles,Deps", ".", "../compiler")
+	cmd := exec.Command("go", "list", "-export", "-deps", "-json=ImportPath,Dir,Export,GoFiles", ".", "../internal/core/...")
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	must(t, err)
@@ -92,8 +91,12 @@ func breach(info *types.Info, node ast.Node) string {
 	switch node := node.(type) {
 	case *ast.ImportSpec:
 		path := strings.Trim(node.Path.Value, `"`)
-		if !slices.Contains(pure, path) && !slices.Contains(deterministic, strings.TrimPrefix(path, module)) {
+		if !slices.Contains(pure, path) && !isDeterministic(path) {
 			return "imports " + path
+		}
+	case *ast.BinaryExpr:
+		if t := info.TypeOf(node.X); t != nil && t.String() == module+"internal/core/rules.Version" {
+			return "compares versions, where it should ask for a rule"
 		}
 	case *ast.GoStmt:
 		return "starts a goroutine"
@@ -115,38 +118,31 @@ func breach(info *types.Info, node ast.Node) string {
 
 func TestDeterminism(t *testing.T) {
 	packages := listPackages(t)
-	for _, name := range deterministic {
-		p := packages[module+name]
+	for _, p := range packages {
+		if !isDeterministic(p.ImportPath) {
+			continue
+		}
 		var paths []string
 		for _, file := range p.GoFiles {
 			paths = append(paths, filepath.Join(p.Dir, file))
-		}
-		if len(paths) == 0 {
-			t.Fatalf("the workflow no longer uses %s", name)
 		}
 		for _, found := range breaches(t, packages, paths...) {
 			t.Error(found)
 		}
 	}
-	for _, name := range []string{"compiler", "internal/core/machine"} {
-		for _, dependency := range packages[module+name].Deps {
-			if strings.Contains(dependency, "temporal") {
-				t.Errorf("%s depends on %s", name, dependency)
-			}
-		}
-	}
 
 	path := filepath.Join(t.TempDir(), "bad.go")
 	must(t, os.WriteFile(path, []byte(`package bad
-import (_ "os"; "time")
-func f(m map[int]int) {
+import (_ "os"; "time"; "`+module+`internal/core/rules")
+func f(m map[int]int, v rules.Version) {
+	_ = v > 1
 	go time.Now()
 	for range m {}
 	//workflowcheck:ignore
 	for range m {}
 	select {}
 }`), 0o600))
-	if found := breaches(t, packages, path); len(found) != 5 {
-		t.Errorf("of five breaches, the guard finds %q", found)
+	if found := breaches(t, packages, path); len(found) != 6 {
+		t.Errorf("of six breaches, the guard finds %q", found)
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // How much is done before the driver yields to the deadlock detector, ends the workflow task, or
-// continues as new. A replay meets these again, so changing one needs a new machine version.
+// continues as new. A replay meets these again, so changing one needs a rule.
 const (
 	sliceFuel      = 1_000_000
 	taskFuel       = 20_000_000
@@ -175,19 +175,23 @@ func (d *driver) showIssue(out machine.Output) {
 // accept takes on what the machine asks for, and reports whether that has already given it something new.
 func (d *driver) accept(out machine.Output) (resolved bool) {
 	d.showIssue(out)
+	for _, cause := range out.Logs {
+		workflow.GetLogger(d.ctx).Error("the machine met a fault", "cause", cause)
+	}
 	d.records = append(d.records, out.Records...)
 	for _, e := range out.Effects {
-		switch {
-		case e.Timer != nil:
+		switch e.Kind() {
+		case effect.KindTimer:
 			d.addWait(wait{until: e.Timer.Until, step: e.Step, summary: e.Summary})
-		case e.Approval != nil:
+		case effect.KindApproval:
 			d.addWait(wait{until: e.Approval.Until, step: e.Step, summary: e.Summary})
 			d.approvals.add(e)
 			if d.hooks.Asked != nil && !workflow.IsReplaying(d.ctx) {
 				d.hooks.Asked(workflow.GetInfo(d.ctx).WorkflowExecution.ID, *e.Approval)
 			}
-		default:
-			d.queue = append(d.queue, job{Effect: e})
+		case effect.KindModel, effect.KindCompact, effect.KindTool, effect.KindBegin, effect.KindContext, effect.KindCommit,
+			effect.KindSecret, effect.KindAffinity, effect.KindUnknown:
+			d.queue = append(d.queue, job{Effect: e, traits: d.machine.TraitsOf(e)})
 		}
 	}
 	if len(out.Cancels) == 0 {

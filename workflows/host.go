@@ -39,7 +39,7 @@ func (j job) keeperKey() string {
 	if j.Tool.Pack == effect.MCPPack {
 		return fmt.Sprintf("%d/%s", j.Agent, j.Tool.Resource)
 	}
-	if !effect.KeepsState(j.Tool.Resource) {
+	if !j.traits.Resident {
 		return "folder" // which files and the shell share
 	}
 	return j.Tool.Resource
@@ -52,7 +52,7 @@ func (a *affinity) route(j job) (routed job, ok bool) {
 	}
 	if a.Known {
 		j.queue, j.keeper = a.Queue, a.Keepers[j.keeperKey()]
-		a.Residents = a.Residents || effect.KeepsState(j.Tool.Resource)
+		a.Residents = a.Residents || j.traits.Resident
 		return j, true
 	}
 	a.held = append(a.held, j)

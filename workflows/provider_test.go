@@ -39,14 +39,18 @@ type skipping struct {
 	started  map[string]int // activities, by type
 }
 
-func newSkipping(t *testing.T, source string) *skipping {
-	tools, err := registry.New(packs.All()...)
-	must(t, err)
-	program, problems := compiler.Compile("main.orch", compiler.Options{Packs: tools.Catalog(), ReadFile: func(string) ([]byte, error) { return []byte(source), nil }})
+func compile(t *testing.T, source string) *ir.Program {
+	program, problems := compiler.Compile("main.orch", compiler.Options{Packs: packs.Catalog(), ReadFile: func(string) ([]byte, error) { return []byte(source), nil }})
 	if compiler.HasErrors(problems) {
 		t.Fatal(problems)
 	}
-	encoded, err := ir.Encode(program)
+	return program
+}
+
+func newSkipping(t *testing.T, source string) *skipping {
+	tools, err := registry.New(packs.All()...)
+	must(t, err)
+	encoded, err := ir.Encode(compile(t, source))
 	must(t, err)
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))

@@ -20,6 +20,7 @@ import (
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/machine"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/lru"
 )
@@ -138,6 +139,7 @@ func (h *runner) resume(d *driver, pinned, saved converter.RawValue) error {
 	program, err := h.load(d.pinned)
 	if err == nil {
 		d.machine, err = machine.Restore(program, c.Machine)
+		leaveToNewerWorker(err)
 	}
 	if err != nil {
 		return badInput(err)
@@ -164,20 +166,29 @@ func (d *driver) fork(given []contract.Given) error {
 }
 
 func (h *runner) load(pinned effect.Pinned) (*machine.Program, error) {
-	if pinned.Machine > machine.Version {
-		// Failing the task, not the run, leaves it for a newer worker.
-		panic(fmt.Sprintf("the run needs machine version %d, but this worker has version %d: upgrade orch", pinned.Machine, machine.Version))
-	}
+	leaveToNewerWorker(pinned.Machine.Check())
+	// Activities take the program from the store by its hash, so the workflow must be running that very one.
 	hash := ir.Hash(pinned.IR)
+	if hash != pinned.Program {
+		return nil, fmt.Errorf("the run's IR has the hash %s, not %s", hash, value.Clip(pinned.Program, 100))
+	}
 	program, ok := h.programs.Get(hash)
 	if !ok {
 		var err error
 		if program, err = ir.Decode(pinned.IR); err != nil {
+			leaveToNewerWorker(err)
 			return nil, err
 		}
 		h.programs.Put(hash, program, len(pinned.IR))
 	}
 	return machine.Load(program, pinned)
+}
+
+// leaveToNewerWorker fails the workflow task, and not the run, if the error is that this worker is too old.
+func leaveToNewerWorker(err error) {
+	if tooNew, ok := errors.AsType[*rules.TooNew](err); ok {
+		panic(tooNew.Error())
+	}
 }
 
 func badInput(err error) error {

@@ -38,19 +38,23 @@ type world struct {
 }
 
 func (w *world) answer(e effect.Effect) (result effect.Result, err error) {
-	switch {
-	case e.Model != nil:
+	switch e.Kind() {
+	case effect.KindModel:
 		return w.model(e)
-	case e.Tool != nil:
+	case effect.KindTool:
 		return w.tool(e)
-	case e.Begin != nil:
+	case effect.KindBegin:
 		result.Session, err = w.session()
-	case e.Secret != nil:
+	case effect.KindSecret:
 		result.Value, err = w.secret(e.Secret)
-	case e.Approval != nil && len(w.Approvals) == 0:
-		err = errors.New("the case has no answer left in approvals")
-	case e.Approval != nil:
-		result.Answer, w.Approvals = &effect.Answer{ID: e.Approval.ID, Approve: w.Approvals[0]}, w.Approvals[1:]
+	case effect.KindApproval:
+		if len(w.Approvals) == 0 {
+			return result, errors.New("the case has no answer left in approvals")
+		}
+		result.Answer = &effect.Answer{ID: e.Approval.ID, Approve: w.Approvals[0]}
+		w.Approvals = w.Approvals[1:]
+	case effect.KindCompact, effect.KindContext, effect.KindCommit, effect.KindAffinity, effect.KindTimer, effect.KindUnknown:
+		// The empty result will do, or the case's loop serves the effect itself.
 	}
 	return result, err
 }

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/typejson"
 )
 
@@ -92,7 +93,7 @@ func (p *Program) call(skill string, argumentsOf func(*ir.Func) (json.RawMessage
 	}
 	args, err := argumentsOf(all[index])
 	if err == nil {
-		_, err = typejson.Arguments(p.Program, all[index], args)
+		_, err = typejson.Arguments(p.Program, all[index], args, rules.Newest)
 	}
 	if err != nil {
 		return Input{}, refuse(Invalid, "%w\nThe skill is %s.", err, p.Signature(all[index]))

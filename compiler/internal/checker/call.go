@@ -159,7 +159,7 @@ func (c *checker) callMethod(e *ast.Call, member *ast.Member) facts {
 		if !isMethod(name) { // so it is a function in a field
 			c.invoke(x)
 		}
-		calls := slices.Contains(ir.Methods[value.KindList][name].Params, "f")
+		calls := ir.Methods[value.KindList][name].CallsBack()
 		for _, arg := range e.Args {
 			f := c.expr(arg.Value)
 			if calls {

@@ -133,7 +133,7 @@ func (a *Agent) addPack(use ir.PackUse) {
 	}
 	a.Config.Packs = append(a.Config.Packs, use)
 	for _, tool := range use.Pack.Tools {
-		if tool.External && name != "shell" && name != "memory" {
+		if tool.External && !tool.Shell && !tool.Memory {
 			a.Config.ReadsOutside = true
 		}
 		if a.packTools[tool.Name] == nil {

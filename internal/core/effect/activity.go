@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/rules"
 )
 
 // Request is the input of every activity, whose type is only a name for people. It gives a Result.
@@ -29,8 +30,8 @@ type Run struct {
 	Revealed []string `json:"revealed,omitempty"`
 }
 
-// NotStarted is the type of an activity's application error when the worker has the wrong
-// store or cannot reach it. Nothing was done, so even a never-again effect may be tried again.
+// NotStarted is the type of an activity's application error when the worker hands an effect back: it has the wrong
+// store, cannot reach it, or is too old. Nothing was done, so even a never-again effect may be tried again.
 const NotStarted = "not_started"
 
 // PinActivity is the type of a run's first activity, which takes a PinRequest and gives a Pinned.
@@ -38,9 +39,9 @@ const PinActivity = "orchard.pin"
 
 // PinRequest names a program by its hash, or else as the agent's current version.
 type PinRequest struct {
-	Agent   string `json:"agent"`
-	Program string `json:"program,omitempty"`
-	Machine int    `json:"machine"` // the version to pin
+	Agent   string        `json:"agent"`
+	Program string        `json:"program,omitempty"`
+	Machine rules.Version `json:"machine"` // the version to pin
 	// Triggered is set for a tick or a file.
 	Triggered bool `json:"triggered,omitempty"`
 }
@@ -53,7 +54,7 @@ type Pinned struct {
 	Program string          `json:"program"` // the hash of IR
 	IR      json.RawMessage `json:"ir"`
 	Store   string          `json:"store"`
-	Machine int             `json:"machine"`
+	Machine rules.Version   `json:"machine"`
 	// SkipStart is set when the worker has run `on start` for all of the agent's triggers.
 	SkipStart bool `json:"skip_start,omitempty"`
 	// Searchable is set when the server has our search attributes.

@@ -6,6 +6,7 @@ package effect
 import (
 	"encoding/json"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -74,6 +75,9 @@ func (f *Failure) Error() string { return f.Message }
 // They take {method, url, headers?, body?} and {command}, and give {status, body} and {exit_code, stdout, stderr}.
 const BuiltinPack = "builtin"
 
+// MemoryPack is the Pack that the statements remember, forget and recall call, whether or not the agent uses it.
+const MemoryPack = "memory"
+
 // MCPPack is the Pack of a call to the MCP server that its Resource names. An empty Tool
 // connects, and gives the server's tools as a list of ir.Tool; any other is an ir.Tool.Remote.
 const MCPPack = "mcp"
@@ -81,16 +85,12 @@ const MCPPack = "mcp"
 // MCPResource starts the Resource of an MCP server; the agent's alias for it follows.
 const MCPResource = "mcp:"
 
-// KeepsState reports whether a Host lives in a worker's memory, rather than on its disk.
-func KeepsState(host string) bool { return host != "" && host != "files" && host != "shell" }
-
 // AffinityUse asks for a queue that only the answering worker serves, or with Release has it close what the run keeps open.
 type AffinityUse struct {
 	Release bool `json:"release,omitempty"`
 }
 
 // ToolCall runs a pack's tool, with arguments that the machine has validated.
-// The statements remember, forget and recall call the memory pack, whether or not the agent uses it.
 type ToolCall struct {
 	Pack string          `json:"pack"`
 	Tool string          `json:"tool"`
@@ -101,6 +101,11 @@ type ToolCall struct {
 	Confirmed  bool        `json:"confirmed,omitempty"` // a person has agreed that it may be a repeat
 	Resource   string      `json:"host,omitempty"`      // ir.Tool.Host
 	Egress     Egress      `json:"egress,omitzero"`
+}
+
+// LanguageTraits are those of a call that the language makes by itself, so that no pack of the agent describes it.
+func (c *ToolCall) LanguageTraits() ir.Traits {
+	return ir.Traits{Resident: c.Pack == MCPPack, Memory: c.Pack == MemoryPack}
 }
 
 // Egress is where a call may connect.

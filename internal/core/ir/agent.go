@@ -165,6 +165,19 @@ type Tool struct {
 	Host string `json:"host,omitempty"`
 	// Remote is an MCP tool's name on its server.
 	Remote string `json:"remote,omitempty"`
+	Traits
+}
+
+// Traits are the ways in which the runtime treats a tool apart from others.
+type Traits struct {
+	// HTTP is set when the argument `method` tells whether a call writes, and whether it may be repeated.
+	HTTP bool `json:"http,omitempty"`
+	// Shell is set when it runs the argument `command`, which allow_shell governs.
+	Shell bool `json:"shell,omitempty"`
+	// Resident is set when its Host lives in a worker's memory, and not in the worker's folder.
+	Resident bool `json:"resident,omitempty"`
+	// Memory is set when it works on the session's facts. It is retried as the store is, and never given a secret.
+	Memory bool `json:"memory,omitempty"`
 }
 
 // Borrowed is an imported skill, which a model is offered only where a delegate's `tools` names it.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/orchard/orchard/internal/core/rules"
 )
 
 // Encode writes a program as stable JSON.
@@ -21,7 +23,7 @@ func Hash(encoded []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Decode reads and verifies encoded IR.
+// Decode reads, upgrades and verifies encoded IR. For that of a later release its error is a *rules.TooNew.
 func Decode(data []byte) (*Program, error) {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	var header struct{ Version int }
@@ -32,11 +34,12 @@ func Decode(data []byte) (*Program, error) {
 		return nil, errors.New("not Orchard IR: it has no version")
 	}
 	if header.Version > Version {
-		return nil, fmt.Errorf("this IR has version %d, but this orch reads up to version %d: upgrade orch", header.Version, Version)
+		return nil, &rules.TooNew{What: "this IR", Version: header.Version, Known: Version}
 	}
 	var p Program
 	err := json.Unmarshal(data, &p)
 	if err == nil {
+		upgrade(&p)
 		err = Verify(&p)
 	}
 	if err != nil {

@@ -9,6 +9,9 @@ type Method struct {
 	Result   TypeKind // TypeAny where it depends on the receiver
 }
 
+// CallsBack reports whether the method takes a function, which it calls on each item.
+func (m Method) CallsBack() bool { return len(m.Params) > 0 && m.Params[0] == "f" }
+
 func method(result TypeKind, required int, params ...string) Method {
 	return Method{Params: params, Required: required, Result: result}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/orchard/orchard/internal/core/value"
 )
 
-// Version is the format of stored IR.
-const Version = 1
+// Version is the format of stored IR. Decode upgrades an older one.
+const Version = 2
 
 // Program is a main file with its imports. It holds no absolute path, so the
 // same source gives the same bytes anywhere.

@@ -11,6 +11,14 @@ import (
 	"github.com/orchard/orchard/internal/core/value"
 )
 
+// The tools that the language itself calls.
+var (
+	rememberTool = ir.Tool{Name: "remember", Writes: true}
+	forgetTool   = ir.Tool{Name: "forget", Writes: true}
+	recallTool   = ir.Tool{Name: "recall", External: true}
+	shellTool    = ir.Tool{Name: "shell", Writes: true, External: true, Host: "shell", Traits: ir.Traits{Shell: true}}
+)
+
 func (m *Machine) builtin(t *task, which ir.Builtin, args []value.Value) error {
 	switch which {
 	case ir.BuiltinRunID:
@@ -45,19 +53,19 @@ func (m *Machine) prepareBuiltin(t *task, which ir.Builtin, args []value.Value) 
 		if args[0].IsNull() {
 			args[0] = value.Str("fact_" + digest(args[1].String()))
 		}
-		return m.prepare(t, "memory", ir.Tool{Name: "remember", Writes: true}, value.Map(text("key", args[0]), text("value", args[1])))
+		return m.prepare(t, effect.MemoryPack, rememberTool, value.Map(text("key", args[0]), text("value", args[1])))
 	case ir.BuiltinForget:
-		return m.prepare(t, "memory", ir.Tool{Name: "forget", Writes: true}, value.Map(text("key", args[0])))
+		return m.prepare(t, effect.MemoryPack, forgetTool, value.Map(text("key", args[0])))
 	case ir.BuiltinRecall, ir.BuiltinRecallOne:
 		if args[0].IsNull() {
 			args[0] = value.Str("")
 		}
-		return m.prepare(t, "memory", ir.Tool{Name: "recall", External: true}, value.Map(text("query", args[0])))
+		return m.prepare(t, effect.MemoryPack, recallTool, value.Map(text("query", args[0])))
 	case ir.BuiltinShell:
 		if !args[0].IsText() {
 			return nil, expect("shell", args[0], value.KindStr)
 		}
-		c, err := m.prepare(t, effect.BuiltinPack, ir.Tool{Name: "shell", Writes: true, External: true, Host: "shell"}, value.Map(entry("command", args[0])))
+		c, err := m.prepare(t, effect.BuiltinPack, shellTool, value.Map(entry("command", args[0])))
 		if err == nil {
 			c.Summary, c.Check = "shell "+value.Clip(args[0].String(), maxSummary), args[1].IsNull() || args[1].Truthy()
 		}
@@ -88,7 +96,9 @@ func (m *Machine) prepareHTTP(t *task, method, url, headers, body, check value.V
 	if !body.IsNull() {
 		request = append(request, entry("body", body))
 	}
-	c, err := m.prepare(t, effect.BuiltinPack, ir.Tool{Name: "http", External: true}, value.Map(request...))
+	// Code that writes may be repeated, with the same key, unless it stands beneath @unsafe.
+	spec := ir.Tool{Name: "http", Writes: !isSafeMethod(method.Str()), External: true}
+	c, err := m.prepare(t, effect.BuiltinPack, spec, value.Map(request...))
 	if err == nil {
 		c.Name, c.Summary, c.Check = name, name+" "+value.Clip(url.String(), maxSummary), check.IsNull() || check.Truthy()
 	}

@@ -135,7 +135,7 @@ func TestSnapshotsAreTold(t *testing.T) {
 	must(t, err)
 	for want, data := range map[string]string{
 		"not a saved":    `[]`,
-		"upgrade orch":   strings.Replace(string(saved), `"version":1`, `"version":99`, 1),
+		"upgrade orch":   strings.Replace(string(saved), fmt.Sprint(`"version":`, machine.Version), `"version":99`, 1),
 		"saved for":      strings.Replace(string(saved), `"program":""`, `"program":"other"`, 1),
 		"run is damaged": strings.Replace(string(saved), `"name":"gen"`, `"name":"gone"`, 1),
 	} {

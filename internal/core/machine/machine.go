@@ -13,12 +13,12 @@ import (
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
-// Version is the machine's behaviour and the format of its snapshots. A run
-// pins it, so a change that a replay could notice must test state.Version.
-const Version = 1
+// Version is the one that new runs pin.
+const Version = rules.Newest
 
 // Program is IR with what the worker knew when the run began. It is never changed.
 type Program struct {
@@ -40,7 +40,7 @@ func Load(program *ir.Program, pinned effect.Pinned) (*Program, error) {
 
 // Start describes a run.
 type Start struct {
-	Version   int             `json:"version"`
+	Version   rules.Version   `json:"version"`
 	ID        string          `json:"id"`
 	Session   string          `json:"session"`
 	Attended  bool            `json:"attended,omitempty"`
@@ -114,6 +114,8 @@ type Output struct {
 	// Cancels are steps that are no longer wanted. One that is an activity must still be resolved.
 	Cancels []int
 	Records []effect.Record
+	// Logs are for the worker's log, and never reach history.
+	Logs []string
 }
 
 // Status tells how a run ended.
@@ -191,9 +193,19 @@ func (m *Machine) Run(now, fuel int64) (burnt int64, more bool) {
 // recoverFault turns a panic, which only damaged IR or a fault of ours can cause, into a failed run.
 func (m *Machine) recoverFault() {
 	if cause := recover(); cause != nil {
-		m.Ending = &Outcome{Status: Failed, Kind: "runtime", Text: fmt.Sprintf("the program's IR is damaged, or orch has a fault: %v", cause)}
+		m.Ending = &Outcome{Status: Failed, Kind: "runtime", Text: "the program's IR is damaged, or orch has a fault" + m.foreign(cause)}
 		m.Done = true
 	}
+}
+
+// foreign gives the end of a message whose cause a library or Go has worded. Such words may differ on a replay, so they go to the log.
+func (m *Machine) foreign(cause any) string {
+	words := fmt.Sprint(cause)
+	if !m.Version.Has(rules.OwnWords) {
+		return ": " + words
+	}
+	m.output.Logs = append(m.output.Logs, words)
+	return "; the worker's log has the cause"
 }
 
 // Drain hands over what the machine has asked for.

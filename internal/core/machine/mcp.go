@@ -88,7 +88,7 @@ func (c *connection) resume(m *Machine, t *task) error {
 		return err
 	}
 	if err := json.Unmarshal(result.Value, &s.Tools); err != nil {
-		return value.Errorf("tool", "the tools of %s cannot be read: %v", declared.Alias, err)
+		return value.Errorf("tool", "the tools of %s cannot be read%s", declared.Alias, m.foreign(err))
 	}
 	s.Listed = true
 	delete(m.tools, c.Agent)

@@ -148,7 +148,7 @@ func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index i
 	if !c.Counted {
 		m.Ledger.CountStep(t.Ambient.Scope)
 	}
-	if model.Provider == "mock" {
+	if model.Provider == ir.MockProvider {
 		script := m.program.Agents[agent].Dir + "/" + model.Name.String()
 		if !c.Resend || index != c.Model {
 			c.Turn = m.MockTurns[script]

@@ -76,10 +76,10 @@ func (m *Machine) prepare(t *task, pack string, spec ir.Tool, args value.Value) 
 	if err != nil || len(text) > maxArguments {
 		return nil, value.Errorf("runtime", "the arguments of %s are larger than %d MiB", spec.Name, maxArguments>>20)
 	}
-	if pack == "http" || (pack == effect.BuiltinPack && spec.Name == "http") {
+	if spec.HTTP {
 		method := strings.ToUpper(args.Get("method").Str())
-		spec.Writes = !slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, method)
-		spec.NeverAgain = pack == "http" && spec.Writes && method != "PUT" && method != "DELETE"
+		spec.Writes = !isSafeMethod(method)
+		spec.NeverAgain = spec.Writes && method != "PUT" && method != "DELETE"
 	}
 	c := &workerCall{Name: spec.Name, Summary: spec.Name + " " + value.Clip(string(text), maxSummary), External: spec.External, Call: effect.ToolCall{
 		Pack: pack, Tool: cmp.Or(spec.Remote, spec.Name), Args: text, Resource: spec.Host, Egress: m.egress(t),
@@ -91,7 +91,7 @@ func (m *Machine) prepare(t *task, pack string, spec ir.Tool, args value.Value) 
 		}
 		c.Call.Sealed = args
 	}
-	if spec.Host == "shell" {
+	if spec.Shell {
 		switch m.policy(t).AllowShell {
 		case "always":
 			m.decide(t, "shell", "allowed", "%s", args.Get("command"))
@@ -103,6 +103,10 @@ func (m *Machine) prepare(t *task, pack string, spec ir.Tool, args value.Value) 
 		}
 	}
 	return c, nil
+}
+
+func isSafeMethod(method string) bool {
+	return method == "GET" || method == "HEAD" || method == "OPTIONS"
 }
 
 func (c *workerCall) resume(m *Machine, t *task) error {

@@ -86,7 +86,7 @@ func (m *Machine) entry(agent *ir.Agent) (fn int, args []value.Value, err error)
 		if len(m.Input) == 0 || string(m.Input) == "null" {
 			m.Input = json.RawMessage("{}")
 		}
-		if args, err = typejson.Arguments(m.program.Program, f, m.Input); err != nil {
+		if args, err = typejson.Arguments(m.program.Program, f, m.Input, m.Version); err != nil {
 			return 0, nil, fmt.Errorf("bad arguments for %s: %w", m.signature(f), err)
 		}
 		return fn, args, nil

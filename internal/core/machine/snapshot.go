@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -26,14 +27,14 @@ func (m *Machine) Save() (json.RawMessage, error) {
 // Restore reads what Save wrote for the same program.
 func Restore(p *Program, data json.RawMessage) (*Machine, error) {
 	var header struct {
-		Version int
+		Version rules.Version
 		Program string
 	}
 	switch err := json.Unmarshal(data, &header); {
-	case err != nil || header.Version < 1:
+	case err != nil || !header.Version.Valid():
 		return nil, errors.New("this is not a saved Orchard run")
-	case header.Version > Version:
-		return nil, fmt.Errorf("the run was saved by machine version %d, but this orch has version %d: upgrade orch", header.Version, Version)
+	case header.Version.Check() != nil:
+		return nil, header.Version.Check()
 	case header.Program != p.Hash:
 		return nil, fmt.Errorf("the run was saved for program %s, not %s", header.Program, p.Hash)
 	}

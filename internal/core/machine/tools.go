@@ -112,7 +112,7 @@ func (m *Machine) validate(callee *tool, args json.RawMessage) (err error) {
 		callee.validator, err = typejson.NewValidator(json.RawMessage("{}"))
 	}
 	if err == nil {
-		err = callee.validator.Validate(args)
+		err = callee.validator.Validate(args, m.Version)
 	}
 	return badArguments(callee.Name, err)
 }
@@ -134,4 +134,15 @@ func (t *tool) withoutOmitted(args value.Value) value.Value {
 	return value.Map(slices.DeleteFunc(args.Entries(), func(e value.Entry) bool {
 		return e.Value.IsNull() && !slices.Contains(declared.Required, e.Key)
 	})...)
+}
+
+// TraitsOf gives the traits of the tool that an effect calls, if it calls one.
+func (m *Machine) TraitsOf(e effect.Effect) ir.Traits {
+	if e.Tool == nil {
+		return ir.Traits{}
+	}
+	if declared := m.findTool(e.Agent, e.Tool.Tool, true); declared != nil && declared.pack == e.Tool.Pack && declared.alias == "" {
+		return declared.Traits
+	}
+	return e.Tool.LanguageTraits()
 }

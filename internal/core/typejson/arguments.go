@@ -12,11 +12,17 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
 // Validator checks arguments against a schema, with the same words each time.
-type Validator struct{ schema *jsonschema.Schema }
+type Validator struct {
+	schema *jsonschema.Schema
+	source document
+}
+
+var errBadSchema = errors.New("the tool's schema is not valid JSON Schema, or refers to another document")
 
 // NewValidator compiles a schema, which may not refer to other documents.
 func NewValidator(schema json.RawMessage) (*Validator, error) {
@@ -26,59 +32,66 @@ func NewValidator(schema json.RawMessage) (*Validator, error) {
 		return nil, fmt.Errorf("a tool's schema may not refer to %s", url)
 	}
 	if err := compiler.AddResource(name, bytes.NewReader(schema)); err != nil {
-		return nil, err
+		return nil, errBadSchema
 	}
 	compiled, err := compiler.Compile(name)
 	if err != nil {
-		// The library's own text depends on the order of a Go map.
-		return nil, errors.New("the tool's schema is not valid JSON Schema, or refers to another document")
+		return nil, errBadSchema
 	}
-	return &Validator{compiled}, nil
+	return &Validator{compiled, decodeDocument(schema)}, nil
+}
+
+// decodeDocument gives nil for what is not JSON.
+func decodeDocument(data json.RawMessage) (decoded document) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if decoder.Decode(&decoded) != nil {
+		return nil
+	}
+	return decoded
 }
 
 const maxComplaints = 8
 
-// Validate checks that args is an object that the schema accepts.
-func (v *Validator) Validate(args json.RawMessage) error {
-	decoder := json.NewDecoder(bytes.NewReader(args))
-	decoder.UseNumber()
-	var object map[string]any // the library takes nothing more precise
-	if err := decoder.Decode(&object); err != nil || object == nil {
+// Validate checks that args is an object that the schema accepts. Its error is in the words of a run of that version.
+func (v *Validator) Validate(args json.RawMessage, version rules.Version) error {
+	given, ok := decodeDocument(args).(object)
+	if !ok {
 		return errors.New("the arguments must be a JSON object")
 	}
-	err := v.schema.Validate(object)
-	var invalid *jsonschema.ValidationError
-	if !errors.As(err, &invalid) {
+	err := v.schema.Validate(given)
+	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok && err != nil && version.Has(rules.OwnWords) {
+		return errors.New("the tool's schema refers to itself without end")
+	}
+	if !ok {
 		return err
 	}
-	complaints := leaves(nil, invalid)
+	var complaints []string
+	for _, leaf := range leaves(nil, invalid) {
+		complaint := v.complaint(leaf, given, version)
+		if leaf.InstanceLocation != "" {
+			complaint = strings.TrimPrefix(leaf.InstanceLocation, "/") + ": " + complaint
+		}
+		complaints = append(complaints, value.Clip(complaint, 300))
+	}
 	slices.Sort(complaints)
 	complaints = slices.Compact(complaints)
 	return errors.New(strings.Join(complaints[:min(len(complaints), maxComplaints)], "; "))
 }
 
-func leaves(out []string, e *jsonschema.ValidationError) []string {
+func leaves(out []*jsonschema.ValidationError, e *jsonschema.ValidationError) []*jsonschema.ValidationError {
+	if len(e.Causes) == 0 {
+		return append(out, e)
+	}
 	for _, cause := range e.Causes {
 		out = leaves(out, cause)
 	}
-	if len(e.Causes) > 0 {
-		return out
-	}
-	message := e.Message
-	if listed, ok := strings.CutPrefix(message, "additionalProperties "); ok {
-		// The library lists them in the order of a Go map.
-		names := strings.Split(strings.TrimSuffix(listed, " not allowed"), ", ")
-		slices.Sort(names)
-		message = "unknown " + strings.Join(names, ", ")
-	}
-	if e.InstanceLocation != "" {
-		message = strings.TrimPrefix(e.InstanceLocation, "/") + ": " + message
-	}
-	return append(out, value.Clip(message, 300))
+	return out
 }
 
 // Arguments validates a JSON object of arguments and gives one value for each of f's parameters.
-func Arguments(p *ir.Program, f *ir.Func, args json.RawMessage) ([]value.Value, error) {
+func Arguments(p *ir.Program, f *ir.Func, args json.RawMessage, version rules.Version) ([]value.Value, error) {
 	object, err := value.ParseJSON(args)
 	if err != nil {
 		return nil, err
@@ -87,7 +100,7 @@ func Arguments(p *ir.Program, f *ir.Func, args json.RawMessage) ([]value.Value, 
 	if err != nil {
 		return nil, err
 	}
-	if err := validator.Validate(args); err != nil {
+	if err := validator.Validate(args, version); err != nil {
 		return nil, err
 	}
 	return Bind(p, f, object)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/orchard/orchard/compiler"
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/typejson"
 )
 
@@ -67,7 +68,7 @@ func TestTypedArgumentsPassTheSchema(t *testing.T) {
 		fields = append(fields, `"`+name+`":`+string(wire))
 	}
 	object := "{" + strings.Join(fields, ",") + "}"
-	args, err := typejson.Arguments(p, f, []byte(object))
+	args, err := typejson.Arguments(p, f, []byte(object), rules.Newest)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,7 +79,7 @@ func TestTypedArgumentsPassTheSchema(t *testing.T) {
 	if want := `{"mood":{"cross":["b"]},"stars":3,"text":"a"} calm {"kids":[{"kids":[]}]} $2.50 90s 7 null [] word`; strings.Join(got, " ") != want {
 		t.Errorf("got %s", strings.Join(got, " "))
 	}
-	if _, err := typejson.Arguments(p, f, []byte(strings.Replace(object, `{"kids":[]}`, `{"kids":[1]}`, 1))); err == nil || !strings.Contains(err.Error(), "tree/kids/0/kids/0") {
+	if _, err := typejson.Arguments(p, f, []byte(strings.Replace(object, `{"kids":[]}`, `{"kids":[1]}`, 1)), rules.Newest); err == nil || !strings.Contains(err.Error(), "tree/kids/0/kids/0") {
 		t.Errorf("a fault deep in a recursive type gave %v", err)
 	}
 }
@@ -99,4 +100,23 @@ func FuzzFromReply(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestComplaintsAreInOurOwnWords(t *testing.T) {
+	for _, c := range []struct{ schema, given, want string }{
+		{`{"type": "integer"}`, `"4"`, "v: expected integer, but got string"},
+		{`{"enum": ["5%", "10%"]}`, `"7%"`, `v: value must be one of "5%", "10%"`},
+		{`{"$ref": "#/$defs/a~1b%20c"}`, `{"x y": 1}`, "v: missing properties: 'name'; v: unknown 'x y'"},
+		{`{"items": {"maxLength": 1}}`, `["a", "éé"]`, "v/1: length must be <= 1, but got 2"},
+		{`{"uniqueItems": true}`, `[1, 1]`, "v: does not meet the schema at properties/v/uniqueItems"},
+	} {
+		validator, err := typejson.NewValidator([]byte(`{"$id": "https://example.test/tool", "properties": {"v": ` + c.schema + `},
+			"$defs": {"a/b c": {"required": ["name"], "additionalProperties": false}}}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := validator.Validate([]byte(`{"v": `+c.given+`}`), rules.Newest); err == nil || err.Error() != c.want {
+			t.Errorf("%s refused %s with %v, want %s", c.schema, c.given, err, c.want)
+		}
+	}
 }

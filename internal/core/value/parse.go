@@ -36,8 +36,7 @@ func parseJSON(data []byte) (Value, error) { return readJSON(data, math.MaxInt, 
 
 func readJSON(data []byte, limit int, keepDigits bool) (Value, error) {
 	if !json.Valid(data) {
-		var discard json.RawMessage
-		return Null, Errorf("type", "not valid JSON: %v", json.Unmarshal(data, &discard))
+		return Null, Errorf("type", "not valid JSON: %s", whyNotJSON(data))
 	}
 	r := jsonReader{data: data, room: limit/ItemSize + 1, keepDigits: keepDigits}
 	v := r.value()

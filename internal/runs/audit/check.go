@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/value"
@@ -130,11 +131,15 @@ func (r *requests) checkEnd(event *historypb.HistoryEvent) error {
 }
 
 func failureJSON(f *failurepb.Failure) []byte {
+	message := f.GetMessage()
+	if f.GetApplicationFailureInfo().GetType() == contract.BadInput {
+		message = "" // It may quote Go's words for JSON that does not fit, and nothing ran that could have read them.
+	}
 	return encode(struct {
 		Kind    string          `json:"kind"`
 		Message string          `json:"message"`
 		Trace   json.RawMessage `json:"trace"`
-	}{f.GetApplicationFailureInfo().GetType(), f.GetMessage(), nth(f.GetApplicationFailureInfo().GetDetails(), 0)})
+	}{f.GetApplicationFailureInfo().GetType(), message, nth(f.GetApplicationFailureInfo().GetDetails(), 0)})
 }
 
 func compareInputs(recorded, expected *commonpb.Payloads, how strictness) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/typejson"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs/history"
@@ -129,10 +130,10 @@ func misfit(wanted, result json.RawMessage, text string) error {
 		return nil
 	}
 	validator, err := typejson.NewValidator(wanted)
-	if err != nil || validator.Validate(json.RawMessage(text)) == nil {
+	if err != nil || validator.Validate(json.RawMessage(text), rules.Newest) == nil {
 		return err
 	}
-	return validator.Validate(result)
+	return validator.Validate(result, rules.Newest)
 }
 
 // reply reads text, a typed value, or a turn as a mock's script writes it.

@@ -107,9 +107,10 @@ func (b *builder) issued(issue contract.Issue) {
 		if b.nodes[e.Step] != nil {
 			continue
 		}
-		n := &Node{Step: e.Step, Parent: e.Parent, Kind: "memory", Name: e.Name, At: e.At, StartMS: now, Outcome: "open"}
-		switch summary := strings.TrimSuffix(e.Summary, " · "+e.At); {
-		case e.Model != nil:
+		n := &Node{Step: e.Step, Parent: e.Parent, Name: e.Name, At: e.At, StartMS: now, Outcome: "open"}
+		summary := strings.TrimSuffix(e.Summary, " · "+e.At)
+		switch e.Kind() {
+		case effect.KindModel:
 			if n.Kind = "model"; e.Name == "gen" {
 				n.Kind, n.Name = "gen", summary
 				n.Args = value.Clip(e.Model.Messages[len(e.Model.Messages)-1].Text, maxText)
@@ -119,18 +120,21 @@ func (b *builder) issued(issue contract.Issue) {
 			if price := issue.Pinned.Models[e.Agent][e.Model.Model].Price; price != nil {
 				n.price = *price
 			}
-		case e.Tool != nil:
+		case effect.KindTool:
 			n.Kind, n.Args = "tool", value.Clip(string(e.Tool.Args), maxText)
-		case e.Approval != nil:
+		case effect.KindApproval:
 			n.Kind, n.Name, n.Args = "approval", e.Approval.ID, value.Clip(e.Approval.Summary, maxText)
-		case e.IsDeadline():
-			continue // its call's own step tells whether it ran out
-		case e.Timer != nil:
+		case effect.KindTimer:
+			if e.IsDeadline() {
+				continue // its call's own step tells whether it ran out
+			}
 			n.Kind, n.Name = "sleep", summary
-		case e.Secret != nil:
+		case effect.KindSecret:
 			n.Kind = "secret"
-		case e.Compact != nil:
+		case effect.KindCompact:
 			n.Kind = "compact"
+		case effect.KindBegin, effect.KindContext, effect.KindCommit, effect.KindAffinity, effect.KindUnknown:
+			n.Kind = "memory"
 		}
 		b.nodes[e.Step] = n
 	}

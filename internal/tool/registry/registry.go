@@ -56,18 +56,28 @@ func (r *Registry) Lookup(pack, tool string) (skill.Skill, bool) {
 	return nil, false
 }
 
-type hosted struct {
-	skill.Skill
-	host string
+// Traits gives those of the tool that a call names.
+func (r *Registry) Traits(call *effect.ToolCall) ir.Traits {
+	found, _ := r.Lookup(call.Pack, call.Tool)
+	if m, ok := found.(marked); ok {
+		return m.traits
+	}
+	return call.LanguageTraits()
 }
 
-// OnHost marks skills that need something of one worker, as ir.Tool.Host names it.
-func OnHost(host string, skills ...skill.Skill) []skill.Skill {
-	marked := make([]skill.Skill, len(skills))
+type marked struct {
+	skill.Skill
+	host   string
+	traits ir.Traits
+}
+
+// Mark gives skills what only a built-in pack may have: an ir.Tool.Host, which may be empty, and traits.
+func Mark(host string, traits ir.Traits, skills ...skill.Skill) []skill.Skill {
+	all := make([]skill.Skill, len(skills))
 	for i, s := range skills {
-		marked[i] = hosted{s, host}
+		all[i] = marked{s, host, traits}
 	}
-	return marked
+	return all
 }
 
 func (r *Registry) add(pack skill.Pack) (mistakes []error) {
@@ -138,8 +148,8 @@ func describe(s skill.Skill) (ir.Tool, error) {
 		NeverAgain:  traits&skill.Unsafe != 0,
 		External:    traits&skill.External != 0,
 	}
-	if h, ok := s.(hosted); ok {
-		tool.Host = h.host
+	if m, ok := s.(marked); ok {
+		tool.Host, tool.Traits = m.host, m.traits
 	}
 	var err error
 	tool.Schema, tool.Params, err = readSchema(spec.ArgsSchema)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/tool/egress"
 	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/internal/tool/resident"
@@ -37,7 +38,7 @@ var standard = tools{30 * time.Second, egress.For}
 func Pack() skill.Pack { return standard.pack() }
 
 func (t tools) pack() skill.Pack {
-	return skill.Pack{Name: "browser", Options: skill.SchemaOf[Options](), Skills: registry.OnHost(host,
+	return skill.Pack{Name: "browser", Options: skill.SchemaOf[Options](), Skills: registry.Mark(host, ir.Traits{Resident: true},
 		skill.Func("browser_open", "Open a web page in the browser, and wait for it to load.", t.open, skill.External),
 		skill.Func("browser_read", "Give the title, URL and visible text of the open page.", t.read, skill.External),
 		skill.Func("browser_click", "Click an element of the open page, and wait for any page that this loads.", t.click, skill.Unsafe),

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs/skill"
@@ -31,7 +32,7 @@ type Options struct {
 
 // Pack gives the files pack.
 func Pack() skill.Pack {
-	return skill.Pack{Name: "files", Options: skill.SchemaOf[Options](), Skills: registry.OnHost("files",
+	return skill.Pack{Name: "files", Options: skill.SchemaOf[Options](), Skills: registry.Mark("files", ir.Traits{},
 		skill.Func("read_file", "Read a text file.", readFile),
 		skill.Func("write_file", "Create a text file or replace all that it holds, making its folders if need be.", writeFile, skill.Writes),
 		skill.Func("append_file", "Add text to the end of a file, creating it if need be.", appendFile, skill.Unsafe),

@@ -10,7 +10,9 @@ import (
 
 	"golang.org/x/text/cases"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/value"
+	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs/skill"
 )
@@ -23,11 +25,11 @@ const (
 
 // Pack gives the memory pack.
 func Pack() skill.Pack {
-	return skill.Pack{Name: "memory", Skills: []skill.Skill{
+	return skill.Pack{Name: "memory", Skills: registry.Mark("", ir.Traits{Memory: true},
 		skill.Func("remember", "Store a fact for later turns, replacing any fact with the same key.", remember, skill.Writes),
 		skill.Func("recall", "Find the stored facts whose key or value contains a text, ignoring case.", recall, skill.External),
 		skill.Func("forget", "Remove the stored fact with exactly this key.", forget, skill.Writes),
-	}}
+	)}
 }
 
 func factsOf(ctx context.Context) (toolenv.Facts, error) {

@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/tool/egress"
+	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/packs/skill"
 )
 
@@ -17,7 +19,7 @@ const description = "Send an HTTP request. Gives the status, and the body, parse
 
 // Pack gives the http pack. The machine decides by the method whether a call writes, and whether it may be repeated.
 func Pack() skill.Pack {
-	return skill.Pack{Name: "http", Skills: []skill.Skill{skill.Func("http_request", description, send, skill.External)}}
+	return skill.Pack{Name: "http", Skills: registry.Mark("", ir.Traits{HTTP: true}, skill.Func("http_request", description, send, skill.External))}
 }
 
 // Builtin gives the tool that the language calls.

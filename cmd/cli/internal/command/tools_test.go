@@ -30,7 +30,7 @@ func TestNewAgentIsReadyToUse(t *testing.T) {
 	offline(t, 0, "", "fmt", "--check", "9 help-desk.orch")
 	offline(t, 0, "1 passed, 0 failed", "test")
 	offline(t, 0, `"agent":"Agent9HelpDesk"`, "info", "9 help-desk.orch", "--json")
-	offline(t, 0, "IR 1", "version")
+	offline(t, 0, "IR 2", "version")
 	offline(t, 0, "__orch", "completion", "bash")
 	if _, err := os.Stat(".orchard"); err == nil {
 		t.Error("a data folder was made")

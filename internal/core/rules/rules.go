@@ -1,0 +1,53 @@
+// Package rules names each way in which the machine's behaviour has changed between releases.
+//
+// A run pins a version when it begins, and behaves by that version's rules for ever, since a replay must
+// do just what the first pass did. Code asks for a rule by its name, and never compares versions.
+package rules
+
+import "fmt"
+
+// Version is the behaviour of the machine and the driver, and the format of snapshots.
+type Version int
+
+// Newest is the version that new runs pin. All the changes of one release share it.
+const Newest = 2
+
+// Rule is a change that a replay could notice.
+type Rule int
+
+// The rules.
+const (
+	// OwnWords keeps the last texts of libraries out of errors. Earlier runs recorded them, so they still get them.
+	OwnWords Rule = iota
+
+	ruleCount
+)
+
+// since has the first version that follows each rule.
+var since = [ruleCount]Version{
+	OwnWords: 2,
+}
+
+// Has reports whether a run of this version follows the rule.
+func (v Version) Has(rule Rule) bool { return v >= since[rule] }
+
+// Valid reports whether any release, past or to come, could have written this version.
+func (v Version) Valid() bool { return v >= 1 }
+
+// Check gives a *TooNew if only a later release knows this version.
+func (v Version) Check() error {
+	if v > Newest {
+		return &TooNew{What: "the run's machine", Version: int(v), Known: Newest}
+	}
+	return nil
+}
+
+// TooNew tells of something that a later release made. A worker that meets it leaves the work to another.
+type TooNew struct {
+	What           string
+	Version, Known int
+}
+
+func (e *TooNew) Error() string {
+	return fmt.Sprintf("%s has version %d, but this orch reads up to version %d: upgrade orch", e.What, e.Version, e.Known)
+}
