@@ -27,6 +27,7 @@ import (
 type Config struct {
 	Home     string // the data folder
 	StoreURL string // none means SQLite in Home
+	Queue    string // the shared task queue
 
 	// These override Temporal's variables and profile. With no server named anywhere, the embedded one is used.
 	Address, Namespace, Profile string

@@ -7,11 +7,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
-	"github.com/orchard/orchard/internal/core/ir"
 )
 
 // Provider is one model at one provider. It is safe for concurrent use.
@@ -87,13 +85,6 @@ func NewReply(answer effect.ModelReply, opaque Opaque) Reply {
 	said := effect.Message{Role: effect.Assistant, Text: answer.Text, Calls: answer.Calls}
 	return Reply{ModelReply: answer, Message: Message{Message: said, Opaque: opaque}}
 }
-
-// KeyVariable names the environment variable that holds a provider's key by
-// default. It is empty for a provider that needs none.
-func KeyVariable(provider string) string { return ir.ProviderNamed(provider).KeyVariable }
-
-// Keyed lists the providers that need a key.
-var Keyed = slices.DeleteFunc(ir.ProviderNames(), func(name string) bool { return KeyVariable(name) == "" })
 
 // RetryableStatus tells whether an HTTP status stands for trouble that will pass.
 func RetryableStatus(status int) bool {

@@ -6,11 +6,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
-
-	"go.temporal.io/sdk/client"
 
 	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
@@ -21,14 +18,7 @@ import (
 )
 
 // Config says where runs and their data are. An empty setting is read from its variable.
-type Config struct {
-	Home, StoreURL, Queue       string
-	Address, Namespace, Profile string
-
-	NoEmbedded bool                  // it is an error to name no server
-	Logger     *slog.Logger          // none discards the SDK's log
-	Metrics    client.MetricsHandler // none discards the SDK's metrics
-}
+type Config = node.Config
 
 // Service connects when a use case first needs it to, so that a refused request starts no server and makes no folder.
 // A face that calls it from several goroutines calls Connect first.
@@ -81,17 +71,9 @@ func (s *Service) connect(ctx context.Context, existing bool) error {
 	if s.Node != nil {
 		return nil
 	}
-	c, err := node.Connect(ctx, node.Config{
-		Home:       s.Home,
-		StoreURL:   s.StoreURL,
-		Address:    s.Address,
-		Namespace:  s.Namespace,
-		Profile:    s.Profile,
-		Existing:   existing,
-		NoEmbedded: s.NoEmbedded,
-		Logger:     s.Logger,
-		Metrics:    s.Metrics,
-	})
+	config := s.Config
+	config.Existing = existing
+	c, err := node.Connect(ctx, config)
 	if err != nil {
 		return err
 	}

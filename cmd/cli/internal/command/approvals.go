@@ -145,15 +145,12 @@ func (a *app) answer(ctx context.Context, id string, answer effect.Answer) error
 		return fmt.Errorf("%w; 'orch approvals' lists them", err)
 	case err != nil:
 		return err
-	case a.json:
-		err = a.printJSON(struct {
-			Run string `json:"run"`
-			effect.Answer
-			Changed bool `json:"changed"`
-		}{id, counted, changed})
-	default:
-		err = a.print(describeAnswer(id, counted, changed))
 	}
+	err = a.printResult(struct {
+		Run string `json:"run"`
+		effect.Answer
+		Changed bool `json:"changed"`
+	}{id, counted, changed}, describeAnswer(id, counted, changed))
 	if run.Interrupted {
 		a.say("The run is interrupted. To carry it on:\n    %s", a.commandLine("resume", id))
 	}

@@ -107,11 +107,7 @@ func (a *app) audit(chain history.Chain) error {
 	if report.FromSnapshot {
 		a.say("warning: the run is a fork, or its early history has expired or was not given, so the audit starts from the oldest snapshot")
 	}
-	if a.json {
-		err = a.printJSON(report)
-	} else {
-		err = a.printTable(auditRows(report))
-	}
+	err = a.printResult(report, table(auditRows(report)))
 	if err == nil && !report.OK {
 		return fmt.Errorf("history and replay disagree at %s", report.Mismatch)
 	}

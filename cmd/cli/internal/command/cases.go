@@ -131,11 +131,8 @@ func (a *app) reportCases(reports []caseReport) (err error) {
 		}
 		lines = append(lines, strings.Join(append([]string{fmt.Sprintf("%s %s: %s", verdict, r.File, r.Name)}, r.Faults...), "\n       "))
 	}
-	if a.json {
-		err = a.printJSON(reports)
-	} else {
-		err = a.print(strings.Join(append(lines, fmt.Sprintf("%d passed, %d failed", len(reports)-failed, failed)), "\n"))
-	}
+	lines = append(lines, fmt.Sprintf("%d passed, %d failed", len(reports)-failed, failed))
+	err = a.printResult(reports, strings.Join(lines, "\n"))
 	if failed > 0 {
 		return cmp.Or[error](err, errRunFailed)
 	}

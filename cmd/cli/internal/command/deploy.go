@@ -3,7 +3,6 @@ package command
 import (
 	"context"
 	"fmt"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -98,10 +97,7 @@ func (a *app) resetSpend(ctx context.Context, agent string) error {
 
 func (a *app) reportVersion(v service.Version, line string) error {
 	a.sayIfCapped(v)
-	if a.json {
-		return a.printJSON([]service.Version{v})
-	}
-	return a.print(line)
+	return a.printResult([]service.Version{v}, line)
 }
 
 func (a *app) sayIfCapped(versions ...service.Version) {
@@ -124,22 +120,19 @@ func (a *app) agentsCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case a.json:
-				return a.printJSON(versions)
-			case len(versions) == 0:
+			case len(versions) == 0 && !a.json:
 				a.say("no agent is deployed")
 				return nil
 			}
-			return a.printVersions(versions)
+			return a.printResult(versions, table(versionRows(versions)))
 		},
 	}
 	a.bindJSON(cmd)
 	return cmd
 }
 
-func (a *app) printVersions(versions []service.Version) error {
-	table := tabwriter.NewWriter(a.Out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "AGENT\tVERSION\tPROGRAM\tDEPLOYED\tTRIGGERS")
+func versionRows(versions []service.Version) [][]string {
+	rows := [][]string{{"AGENT", "VERSION", "PROGRAM", "DEPLOYED", "TRIGGERS"}}
 	for _, v := range versions {
 		version, about := fmt.Sprint(v.Version), "-"
 		if v.Current {
@@ -154,7 +147,7 @@ func (a *app) printVersions(versions []service.Version) error {
 				about = t.Schedule + ", " + about
 			}
 		}
-		fmt.Fprintf(table, "%s\t%s\t%.12s\t%s\t%s\n", v.Agent, version, v.Program, v.Deployed.Local().Format(time.DateTime), about)
+		rows = append(rows, []string{v.Agent, version, fmt.Sprintf("%.12s", v.Program), v.Deployed.Local().Format(time.DateTime), about})
 	}
-	return table.Flush()
+	return rows
 }

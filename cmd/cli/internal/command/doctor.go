@@ -24,18 +24,14 @@ func (a *app) doctorCommand() *cobra.Command {
 
 var healthMarks = map[doctor.Health]string{doctor.Healthy: "✓", doctor.Warning: "!", doctor.Fault: "✗"}
 
-func (a *app) doctor(ctx context.Context, files []string) (err error) {
+func (a *app) doctor(ctx context.Context, files []string) error {
 	report := doctor.Examine(ctx, a.service, files)
-	if a.json {
-		err = a.printJSON(report)
-	} else {
-		var lines []string
-		for _, f := range report.Checks {
-			text := strings.Join(append([]string{f.Detail}, f.Fix...), "\n")
-			lines = append(lines, fmt.Sprintf("%s %-17s  %s", healthMarks[f.Status], f.Name, strings.ReplaceAll(text, "\n", "\n    ")))
-		}
-		err = a.print(strings.Join(lines, "\n"))
+	var lines []string
+	for _, f := range report.Checks {
+		text := strings.Join(append([]string{f.Detail}, f.Fix...), "\n")
+		lines = append(lines, fmt.Sprintf("%s %-17s  %s", healthMarks[f.Status], f.Name, strings.ReplaceAll(text, "\n", "\n    ")))
 	}
+	err := a.printResult(report, strings.Join(lines, "\n"))
 	a.warn(report.Pollers.Warning())
 	if err == nil && !report.OK {
 		return exitError{code: exitFailed}

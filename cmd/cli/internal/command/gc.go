@@ -26,14 +26,12 @@ func (a *app) gcCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if a.json {
-				return a.printJSON(gcReport{dryRun, g.Runs, g.Sessions, g.Blobs, g.Bytes})
-			}
 			verb := "deleted"
 			if dryRun {
 				verb = "would delete"
 			}
-			return a.print(fmt.Sprintf("%s: blobs %d (%d bytes), private sessions %d, records of runs %d", verb, g.Blobs, g.Bytes, g.Sessions, g.Runs))
+			text := fmt.Sprintf("%s: blobs %d (%d bytes), private sessions %d, records of runs %d", verb, g.Blobs, g.Bytes, g.Sessions, g.Runs)
+			return a.printResult(gcReport{dryRun, g.Runs, g.Sessions, g.Blobs, g.Bytes}, text)
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would be deleted")

@@ -49,10 +49,8 @@ func (a *app) infoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if a.json {
-				return a.printJSON(describeProgram(p))
-			}
-			return a.printTable(describeProgram(p).rows())
+			info := describeProgram(p)
+			return a.printResult(info, table(info.rows()))
 		},
 	}
 	a.bindJSON(cmd)

@@ -67,26 +67,24 @@ func (a *app) listRuns(ctx context.Context, limit int) error {
 	for _, run := range all {
 		rows = append(rows, []string{run.ID, entryPoint(run), state(run), run.Session, run.Started.Local().Format(time.DateTime)})
 	}
-	err = a.printTable(rows)
+	err = a.print(table(rows))
 	if len(all) == limit {
 		a.say("These are the first %d; --limit 0 lists all.", limit)
 	}
 	return err
 }
 
-func (a *app) printTable(rows [][]string) error {
+func table(rows [][]string) string {
 	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
 			row[i] = term.Line(row[i])
 		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	return a.print(strings.TrimSuffix(text.String(), "\n"))
+	_ = columns.Flush() // a Builder takes every write
+	return strings.TrimSuffix(text.String(), "\n")
 }
 
 func entryPoint(run runs.Summary) string {
@@ -128,7 +126,7 @@ func (a *app) status(ctx context.Context, id string) error {
 	if a.json {
 		return a.printJSON(run)
 	}
-	if err := a.printTable(statusRows(run)); err != nil {
+	if err := a.print(table(statusRows(run))); err != nil {
 		return err
 	}
 	if len(run.Approvals) > 0 {

@@ -93,11 +93,8 @@ func (a *app) scaffold(stem string) error {
 		}
 	}
 	a.say("Try it:\n    orch run %s -t hello\n    orch test %[1]s", term.ShellWord(contents[0][0]))
-	if a.json {
-		return a.printJSON(struct {
-			File  string `json:"file"`
-			Cases string `json:"cases"`
-		}{contents[0][0], contents[1][0]})
-	}
-	return a.print(contents[0][0])
+	return a.printResult(struct {
+		File  string `json:"file"`
+		Cases string `json:"cases"`
+	}{contents[0][0], contents[1][0]}, contents[0][0])
 }

@@ -13,56 +13,54 @@ import (
 
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/node/telemetry"
+	"github.com/orchard/orchard/internal/service"
 )
 
-// operationFlags are what an operator tunes on a fleet worker.
-type operationFlags struct {
-	maxActivities, maxWorkflowTasks int
-	rateLimits                      []string
-	listen, logFormat, logLevel     string
+// workerOptions are the flags of a fleet worker, most of which go straight into its spec.
+type workerOptions struct {
+	spec                        service.WorkerSpec
+	agents, workdir             string
+	rateLimits                  []string
+	listen, logFormat, logLevel string
 }
 
-func (f *operationFlags) bind(cmd *cobra.Command) {
+func (f *workerOptions) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.IntVar(&f.maxActivities, "max-activities", 1000, "the `number` of model and tool calls that may run at once, for each of the worker's two queues")
-	flags.IntVar(&f.maxWorkflowTasks, "max-workflow-tasks", 1000, "the `number` of runs that may compute at once; at least 2")
+	flags.StringVar(&f.agents, "agents", "", "first deploy the versions in this `folder` that were never deployed")
+	flags.StringVar(&f.workdir, "workdir", "", "the `folder` that programs' paths start from (default each file's own under --agents, or else the current one)")
+	flags.DurationVar(&f.spec.Drain, "drain", 30*time.Second, "how long calls in flight may go on after a signal to stop")
+	flags.BoolVar(&f.spec.AllowShell, "allow-shell", false, "let programs run commands, as far as their policy allows")
+	flags.BoolVar(&f.spec.AllowMCP, "allow-mcp", false, "let programs use MCP servers, as far as their policy allows")
+	flags.BoolVar(&f.spec.AllowLocalHTTP, "allow-local-http", false, "let programs that set allow_local_http reach loopback and private addresses")
+	flags.StringSliceVar(&f.spec.AllowEnv, "allow-env", nil, "the `names` of the variables that programs may read; * allows all")
+	flags.IntVar(&f.spec.MaxActivities, "max-activities", 1000, "the `number` of model and tool calls that may run at once, for each of the worker's two queues")
+	flags.IntVar(&f.spec.MaxWorkflowTasks, "max-workflow-tasks", 1000, "the `number` of runs that may compute at once; at least 2")
 	flags.StringSliceVar(&f.rateLimits, "rate-limit", nil, "`PROVIDER=N` sends that provider at most N model calls a minute from this worker")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:0", "the `[host:]port` of /healthz, /readyz and /metrics; loopback without a host, and any free port for 0")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the log's `format`: text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "the lowest `level` logged: debug, info, warn or error")
 }
 
-// operations is what the flags ask for.
-type operations struct {
-	listen            string
-	rateLimits        map[string]*rate.Limiter
-	logger, sdkLogger *slog.Logger
-}
-
-func (f *operationFlags) parse(log io.Writer) (o operations, err error) {
-	var level slog.Level
+// parse checks the flags, completes the spec, and gives the lowest level to log.
+func (f *workerOptions) parse() (level slog.Level, err error) {
 	switch {
-	case f.maxActivities < 1:
-		return o, usagef("--max-activities must be at least 1")
-	case f.maxWorkflowTasks < 2: // the SDK needs one for the runs that it has in memory, and one for the rest
-		return o, usagef("--max-workflow-tasks must be at least 2")
+	case f.spec.MaxActivities < 1:
+		return level, usagef("--max-activities must be at least 1")
+	case f.spec.MaxWorkflowTasks < 2: // the SDK needs one for the runs that it has in memory, and one for the rest
+		return level, usagef("--max-workflow-tasks must be at least 2")
 	case f.logFormat != "text" && f.logFormat != "json":
-		return o, usagef("--log-format is text or json, not %q", f.logFormat)
+		return level, usagef("--log-format is text or json, not %q", f.logFormat)
 	case level.UnmarshalText([]byte(f.logLevel)) != nil:
-		return o, usagef("--log-level is debug, info, warn or error, not %q", f.logLevel)
+		return level, usagef("--log-level is debug, info, warn or error, not %q", f.logLevel)
 	}
-	o.logger, o.sdkLogger = f.newLogger(log, level), f.newLogger(log, max(level, slog.LevelWarn))
-	if level < slog.LevelInfo {
-		o.sdkLogger = o.logger
+	if f.listen, err = telemetry.ListenAddress(f.listen); err != nil {
+		return level, usagef("--listen: %w", err)
 	}
-	if o.listen, err = telemetry.ListenAddress(f.listen); err != nil {
-		return o, usagef("--listen: %w", err)
-	}
-	o.rateLimits, err = parseRateLimits(f.rateLimits)
-	return o, err
+	f.spec.RateLimits, err = parseRateLimits(f.rateLimits)
+	return level, err
 }
 
-func (f *operationFlags) newLogger(log io.Writer, level slog.Level) *slog.Logger {
+func (f *workerOptions) newLogger(log io.Writer, level slog.Level) *slog.Logger {
 	options := &slog.HandlerOptions{Level: level}
 	if f.logFormat == "json" {
 		return slog.New(slog.NewJSONHandler(log, options))

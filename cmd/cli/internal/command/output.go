@@ -44,6 +44,14 @@ func (a *app) printJSON(v any) error {
 	return encoder.Encode(v)
 }
 
+// printResult prints v with --json, and otherwise the text that words it.
+func (a *app) printResult(v any, text string) error {
+	if a.json {
+		return a.printJSON(v)
+	}
+	return a.print(text)
+}
+
 // report prints how a run ended, and fails unless it completed.
 func (a *app) report(run *runs.Run) error {
 	if a.json {

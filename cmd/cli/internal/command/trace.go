@@ -85,7 +85,7 @@ func (a *app) trace(ctx context.Context, id, page string) error {
 	for _, n := range nodes {
 		rows = append(rows, traceRow(n))
 	}
-	return a.printTable(rows)
+	return a.print(table(rows))
 }
 
 func traceRow(n *trace.Node) []string {

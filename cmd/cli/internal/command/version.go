@@ -18,15 +18,13 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  orch version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if !a.json {
-				return a.print(fmt.Sprintf("orch %s (Orchard 3.0, IR %d, machine %d, %s)", version(), ir.Version, machine.Version, runtime.Version()))
-			}
-			return a.printJSON(struct {
+			text := fmt.Sprintf("orch %s (Orchard 3.0, IR %d, machine %d, %s)", version(), ir.Version, machine.Version, runtime.Version())
+			return a.printResult(struct {
 				Version string `json:"version"`
 				IR      int    `json:"ir"`
 				Machine int    `json:"machine"`
 				Go      string `json:"go"`
-			}{version(), ir.Version, machine.Version, runtime.Version()})
+			}{version(), ir.Version, machine.Version, runtime.Version()}, text)
 		},
 	}
 	a.bindJSON(cmd)

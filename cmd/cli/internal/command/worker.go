@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -12,15 +12,6 @@ import (
 	"github.com/orchard/orchard/internal/node/telemetry"
 	"github.com/orchard/orchard/internal/service"
 )
-
-type workerOptions struct {
-	operationFlags
-	agents, workdir string
-	drain           time.Duration
-	allowEnv        []string
-
-	allowShell, allowMCP, allowLocalHTTP bool
-}
 
 func (a *app) workerCommand() *cobra.Command {
 	var o workerOptions
@@ -32,38 +23,34 @@ func (a *app) workerCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), o) },
 	}
 	o.bind(cmd)
-	flags := cmd.Flags()
-	flags.StringVar(&o.agents, "agents", "", "first deploy the versions in this `folder` that were never deployed")
-	flags.StringVar(&o.workdir, "workdir", "", "the `folder` that programs' paths start from (default each file's own under --agents, or else the current one)")
-	flags.DurationVar(&o.drain, "drain", 30*time.Second, "how long calls in flight may go on after a signal to stop")
-	flags.BoolVar(&o.allowShell, "allow-shell", false, "let programs run commands, as far as their policy allows")
-	flags.BoolVar(&o.allowMCP, "allow-mcp", false, "let programs use MCP servers, as far as their policy allows")
-	flags.BoolVar(&o.allowLocalHTTP, "allow-local-http", false, "let programs that set allow_local_http reach loopback and private addresses")
-	flags.StringSliceVar(&o.allowEnv, "allow-env", nil, "the `names` of the variables that programs may read; * allows all")
 	return cmd
 }
 
 func (a *app) work(ctx context.Context, o workerOptions) error {
-	ops, err := o.parse(a.Err)
+	level, err := o.parse()
 	if err != nil {
 		return err
 	}
-	if err = a.serveFleet(ctx, o, ops); err == nil || o.logFormat != "json" {
+	logger := o.newLogger(a.Err, level)
+	a.service.Logger = logger
+	if level >= slog.LevelInfo { // the SDK's own notes are only for debugging
+		a.service.Logger = o.newLogger(a.Err, max(level, slog.LevelWarn))
+	}
+	if err = a.serveFleet(ctx, o, logger); err == nil || o.logFormat != "json" {
 		return err
 	}
 	exit := exitOf(err)
 	if exit.cause != nil {
-		ops.logger.Error("worker failed", "error", err)
+		logger.Error("worker failed", "error", err)
 	}
 	return exitError{code: exit.code}
 }
 
-func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) error {
-	logger := ops.logger
-	if o.drain < 0 {
+func (a *app) serveFleet(ctx context.Context, o workerOptions, logger *slog.Logger) (err error) {
+	if o.spec.Drain < 0 {
 		return usagef("--drain is negative")
 	}
-	workdir, err := service.ExistingFolder(cmp.Or(o.workdir, "."))
+	o.spec.Workdir, err = service.ExistingFolder(cmp.Or(o.workdir, "."))
 	if err != nil {
 		return err
 	}
@@ -87,13 +74,13 @@ func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) e
 		return err
 	}
 	defer observed.Close()
-	endpoints, err := observed.Listen(ops.listen)
+	endpoints, err := observed.Listen(o.listen)
 	if err != nil {
 		return err
 	}
 	defer endpoints.Close()
 	logger.Info("serving health and metrics", "url", endpoints.URL)
-	a.service.Logger, a.service.Metrics = ops.sdkLogger, observed.SDK()
+	a.service.Metrics = observed.SDK()
 	folders := map[string]string{}
 	for _, p := range found.Programs {
 		current, changed, err := a.service.Deploy(ctx, p, service.DeployOptions{IfNew: true})
@@ -106,20 +93,9 @@ func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) e
 		}
 	}
 
-	w, err := a.service.Serve(ctx, service.WorkerSpec{
-		Workdir:          workdir,
-		WorkdirOf:        func(agent string) string { return folders[agent] },
-		Drain:            o.drain,
-		Hooks:            node.LogHooks(logger),
-		AllowShell:       o.allowShell,
-		AllowMCP:         o.allowMCP,
-		AllowLocalHTTP:   o.allowLocalHTTP,
-		AllowEnv:         o.allowEnv,
-		MaxActivities:    o.maxActivities,
-		MaxWorkflowTasks: o.maxWorkflowTasks,
-		RateLimits:       ops.rateLimits,
-		Telemetry:        observed,
-	})
+	o.spec.WorkdirOf = func(agent string) string { return folders[agent] }
+	o.spec.Hooks, o.spec.Telemetry = node.LogHooks(logger), observed
+	w, err := a.service.Serve(ctx, o.spec)
 	if err != nil {
 		return err
 	}
@@ -130,6 +106,6 @@ func (a *app) serveFleet(ctx context.Context, o workerOptions, ops operations) e
 		return err
 	}
 	endpoints.SetReady(func(context.Context) error { return errors.New("draining") })
-	logger.Info("draining", "for_at_most", o.drain)
+	logger.Info("draining", "for_at_most", o.spec.Drain)
 	return nil
 }
