@@ -68,7 +68,7 @@ func (f *follower) wait(ctx context.Context) (*runs.Run, error) {
 	watch, trouble := time.NewTicker(watchInterval), time.NewTicker(troubleInterval)
 	defer watch.Stop()
 	defer trouble.Stop()
-	defer f.display.open(ctx)()
+	defer f.open(ctx)()
 	frames := time.Tick(displayInterval)
 	f.fetchRequests(ctx)
 	for {
@@ -76,12 +76,12 @@ func (f *follower) wait(ctx context.Context) (*runs.Run, error) {
 		case <-ended:
 			f.withdraw()
 			if waitErr == nil {
-				f.display.drain()
+				f.drain()
 			}
 			return run, waitErr
 		case <-frames:
 			if f.requests.asking == "" { // a prompt has the screen to itself
-				f.display.refresh(ctx)
+				f.refresh(ctx)
 			}
 		case <-watch.C:
 			if err := f.watch(ctx); err != nil {
