@@ -77,7 +77,7 @@ func languageScenes() []scene {
 			repeat 19 { s += s }
 			var kept = []
 			for i in 0..5 { kept = kept + [s + "{i}"] }
-			`+attempts(`kept.length()`, `s.replace("", s).length()`))},
+			`+attempts(`kept.length()`, `(s + "é")[5]`, `s.starts_with(s)`, `s < s`, `s == s + ""`, `{:}.get(s)`, `s.replace("", s).length()`))},
 		{name: "fuel runs out", source: probe("", `var s = "0123456789abcdef"
 			repeat 10 { s += s }
 			var passes = 0
