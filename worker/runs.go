@@ -24,7 +24,7 @@ type Request struct {
 }
 
 // Start starts a run and gives its ID. If a run has that ID already, it starts nothing, so it is safe to repeat.
-// It refuses an agent that is not deployed, and input that does not fit the agent's current version.
+// If the agent is deployed, it refuses a skill or arguments that would fail the run at once.
 func (c *Client) Start(ctx context.Context, r Request) (id string, err error) {
 	switch {
 	case r.Agent == "":
@@ -34,20 +34,13 @@ func (c *Client) Start(ctx context.Context, r Request) (id string, err error) {
 	case len(r.Args) > 0 && !json.Valid(r.Args):
 		return "", errors.New("the request's Args are not JSON")
 	}
-	p, err := c.service.Deployed(ctx, r.Agent)
-	if err != nil {
-		return "", err
+	input := service.Input{Skill: r.Skill, JSON: r.Args}
+	if r.Skill == "" {
+		input.JSON, _ = json.Marshal(r.Text) // a string always encodes
+	} else if len(r.Args) == 0 {
+		input.JSON = json.RawMessage("{}")
 	}
-	request := service.Request{ID: r.ID, Session: r.Session}
-	if r.Skill != "" {
-		request.Input, err = p.Call(r.Skill, r.Args)
-	} else {
-		request.Input, err = p.Message(r.Text)
-	}
-	if err != nil {
-		return "", err
-	}
-	id, err = c.service.Start(ctx, p, request)
+	id, err = c.service.StartByName(ctx, r.Agent, service.Request{ID: r.ID, Session: r.Session, Input: input})
 	if err != nil && service.KindOf(err) != service.Exists {
 		return "", err
 	}

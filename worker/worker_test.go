@@ -116,11 +116,8 @@ func TestDeployServeStartAnswerAndWait(t *testing.T) {
 		}
 	}
 	for says, bad := range map[string]worker.Request{
-		"unknown agent":     {Agent: "Clark", Text: "hi"},
 		"has no skill":      {Agent: agent, Skill: "subtract"},
 		"The skill is add(": {Agent: agent, Skill: "add", Args: []byte(`{"a": "two"}`)},
-		"not valid UTF-8":   {Agent: agent, Text: "\xff"},
-		"control character": {Agent: agent, Text: "hi", Session: "a\nb"},
 	} {
 		if id, err := client.Start(ctx, bad); id != "" || err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%+v gave %q, %v; want a refusal with %q", bad, id, err, says)

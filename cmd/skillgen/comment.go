@@ -92,7 +92,8 @@ func (g *generator) readArgs(f *function, block []docLine) {
 		if p.described {
 			g.errorf(line.at, "Args names %s twice", parts[1])
 		}
-		if last, p.described, p.description = p, true, parts[3]; parts[2] != "" {
+		last, p.described, p.description = p, true, parts[3]
+		if parts[2] != "" {
 			p.fallback = &parts[2]
 		}
 	}

@@ -66,7 +66,8 @@ func (g *generator) add(file *ast.File, decl *ast.FuncDecl, mark *ast.Comment) {
 func (g *generator) readParameters(f *function, file *ast.File, fields []*ast.Field) {
 	for i, field := range fields {
 		if g.isContext(file, field.Type) {
-			if f.takesContext = true; i > 0 || len(field.Names) > 1 {
+			f.takesContext = true
+			if i > 0 || len(field.Names) > 1 {
 				g.errorf(field.Pos(), "only the first parameter may be a context")
 			}
 			continue

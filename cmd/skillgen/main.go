@@ -24,7 +24,8 @@ func main() {
 	flag.Usage = func() {
 		fmt.Fprintf(os.Stderr, "usage: skillgen [FOLDER]\nWrites %s, whose %s() lists the functions marked %s.\n", outputFile, listFunction, directive)
 	}
-	if flag.Parse(); flag.NArg() > 1 {
+	flag.Parse()
+	if flag.NArg() > 1 {
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -83,7 +83,8 @@ func (g *generator) parse() (files []*ast.File, _ error) {
 
 func (g *generator) declare(file *ast.File) {
 	take := func(name *ast.Ident) {
-		if g.taken[name.Name] = true; name.Name == listFunction {
+		g.taken[name.Name] = true
+		if name.Name == listFunction {
 			g.errorf(name.Pos(), "%s is the name of the function that skillgen writes", listFunction)
 		}
 	}

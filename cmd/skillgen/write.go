@@ -55,7 +55,8 @@ func (f *function) body(ctx, args string) string {
 		passed = append(passed, ctx)
 	}
 	for _, p := range f.parameters {
-		if passed = append(passed, args+"."+p.field()); p.variadic {
+		passed = append(passed, args+"."+p.field())
+		if p.variadic {
 			passed[len(passed)-1] += "..."
 		}
 	}

@@ -102,7 +102,8 @@ func (s *Service) maybeAsking(ctx context.Context) ([]string, error) {
 				ids = append(ids, info.GetExecution().GetWorkflowId())
 			}
 		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+		request.NextPageToken = page.GetNextPageToken()
+		if len(request.NextPageToken) == 0 {
 			slices.Sort(ids)
 			return slices.Compact(ids), nil
 		}
@@ -115,7 +116,8 @@ func (s *Service) Answer(ctx context.Context, run *Run, answer effect.Answer) (e
 	open := slices.ContainsFunc(run.Approvals, func(a effect.Approval) bool { return a.ID == answer.ID })
 	if open {
 		err := s.Client.SignalWorkflow(ctx, run.ID, "", contract.ApprovalSignal, answer)
-		if open = err == nil; !open && !isNotFound(err) { // not found: the run has just ended
+		open = err == nil
+		if !open && !isNotFound(err) { // not found: the run has just ended
 			return answer, false, fmt.Errorf("answering run %s: %w", run.ID, err)
 		}
 	}
@@ -150,7 +152,8 @@ func (s *Service) firstAnswer(ctx context.Context, id, request string) (first *e
 		if err != nil {
 			return nil, false, err
 		}
-		if first, asked = log.first[request]; asked || log.previous == "" {
+		first, asked = log.first[request]
+		if asked || log.previous == "" {
 			break
 		}
 		execution = log.previous

@@ -33,11 +33,13 @@ func (s *Service) List(ctx context.Context, limit int) ([]Summary, error) {
 			if err != nil {
 				return nil, err
 			}
-			if all = append(all, summary); len(all) == limit {
+			all = append(all, summary)
+			if len(all) == limit {
 				return all, nil
 			}
 		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+		request.NextPageToken = page.GetNextPageToken()
+		if len(request.NextPageToken) == 0 {
 			return all, nil
 		}
 	}

@@ -42,7 +42,8 @@ func readDotenv(dir string, files []string) (map[string]string, error) {
 }
 
 func locate(dir, file string) string {
-	if file = filepath.FromSlash(file); filepath.IsAbs(file) {
+	file = filepath.FromSlash(file)
+	if filepath.IsAbs(file) {
 		return file
 	}
 	return filepath.Join(dir, file)

@@ -29,7 +29,8 @@ func (e *Env) APIKey(m ir.Model) (string, error) {
 	forKey := *e
 	forKey.allow = func(name string) bool { return name == own || e.allow == nil || e.allow(name) }
 	key, err := forKey.Text(setting)
-	if key = strings.TrimSpace(key); key != "" {
+	key = strings.TrimSpace(key)
+	if key != "" {
 		return key, nil
 	}
 	if !needed {

@@ -44,7 +44,8 @@ func (e *Env) Redactor(revealed []string) *Redactor {
 			continue
 		}
 		// Headers and shells drop the space around a value.
-		if text = strings.TrimSpace(text); utf8.RuneCountInString(text) < minLength {
+		text = strings.TrimSpace(text)
+		if utf8.RuneCountInString(text) < minLength {
 			continue
 		}
 		placeholder := value.Placeholder(name)

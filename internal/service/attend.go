@@ -72,7 +72,8 @@ func (a *Attendant) Join(ctx context.Context) (elsewhere bool, err error) {
 
 func (a *Attendant) takeOver(ctx context.Context) (err error) {
 	s := a.service
-	if a.claim, err = s.Runs.Claims.Take(a.Joined.Queue); a.claim == nil {
+	a.claim, err = s.Runs.Claims.Take(a.Joined.Queue)
+	if a.claim == nil {
 		return err
 	}
 	p, err := storedProgram(ctx, s.Node.Store, a.Joined.Origin)

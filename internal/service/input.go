@@ -137,15 +137,6 @@ func (p *Program) Skills() []*ir.Func {
 	return found
 }
 
-// Signature writes a function's name and parameters as the source has them.
-func (p *Program) Signature(f *ir.Func) string {
-	params := make([]string, len(f.Params))
-	for i, param := range f.Params {
-		params[i] = param.Name + ": " + p.TypeName(param.Type)
-	}
-	return f.Name + "(" + strings.Join(params, ", ") + ")"
-}
-
 func (p *Program) describeSkills() string {
 	var signatures []string
 	for _, f := range p.Skills() {

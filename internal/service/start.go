@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/orchard/orchard/internal/core/contract"
@@ -53,6 +54,33 @@ func (s *Service) Start(ctx context.Context, deployed *Program, r Request) (id s
 		request.ID = runs.NewID(request.Agent)
 	}
 	return request.ID, s.Runs.StartOn(ctx, s.Queue, request)
+}
+
+// StartByName starts the version of an agent that is current when a worker takes the run, so the agent may be deployed later.
+// If it is deployed now, input that would fail the run at once is refused. A taken ID is as for Start.
+func (s *Service) StartByName(ctx context.Context, agent string, r Request) (id string, err error) {
+	id = cmp.Or(r.ID, runs.NewID(agent))
+	if misfit := s.misfit(ctx, agent, r.Input); misfit != nil {
+		// A start that is repeated after a deploy must still find its run.
+		if _, err := s.Runs.Describe(ctx, id); err != nil {
+			return "", misfit
+		}
+	}
+	request := runs.Request{ID: id, Agent: agent, Skill: r.Input.Skill, Input: r.Input.JSON, Options: contract.Options{Session: r.Session}}
+	return id, s.Runs.StartOn(ctx, s.Queue, request)
+}
+
+// misfit gives nil where this process cannot tell, and leaves the check to the run.
+func (s *Service) misfit(ctx context.Context, agent string, input Input) error {
+	p, err := s.Deployed(ctx, agent)
+	if err != nil {
+		return nil
+	}
+	if input.Skill == "" {
+		return p.CheckHandler()
+	}
+	_, err = p.Call(input.Skill, input.JSON)
+	return err
 }
 
 // Prepare stores a loaded program, and describes a run of it for an Attendant to start.

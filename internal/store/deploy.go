@@ -34,7 +34,8 @@ func (s *Store) deploy(ctx context.Context, agent string, encoded []byte, unless
 	err = s.write(ctx, func(t *tx) error {
 		// Writing the agent's row first makes deployments of it take turns.
 		t.exec(`INSERT INTO agents (name, version) VALUES ($1, 0) ON CONFLICT (name) DO UPDATE SET version = agents.version`, name)
-		if changed = !t.scan(column(new(int)), unless, name, hash); changed {
+		changed = !t.scan(column(new(int)), unless, name, hash)
+		if changed {
 			var next int
 			t.scan(column(&next), `SELECT coalesce(max(version), 0) + 1 FROM deployments WHERE agent = $1`, name)
 			t.putBlob(hash, Blob{Data: encoded})

@@ -63,11 +63,13 @@ func (s *Store) migrate(ctx context.Context) error {
 		}
 	}
 	return s.write(ctx, func(t *tx) error {
-		if t.lock(s.dialect.lockSchema); t.err != nil {
+		t.lock(s.dialect.lockSchema)
+		if t.err != nil {
 			return nil
 		}
 		// Another process may have been first.
-		if version, t.err = s.readMeta(ctx, t.sql); t.err != nil || version == len(migrations) {
+		version, t.err = s.readMeta(ctx, t.sql)
+		if t.err != nil || version == len(migrations) {
 			return nil
 		}
 		if version == 0 {

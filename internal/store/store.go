@@ -96,7 +96,8 @@ func (t *tx) exec(statement string, args ...any) bool {
 		return false
 	}
 	var result sql.Result
-	if result, t.err = t.sql.ExecContext(t.ctx, statement, args...); t.err != nil {
+	result, t.err = t.sql.ExecContext(t.ctx, statement, args...)
+	if t.err != nil {
 		return false
 	}
 	var changed int64

@@ -45,7 +45,8 @@ func (f *folder) finished(now time.Time) ([]write, error) {
 			continue
 		}
 		w := write{entry.Name(), info.Size(), info.ModTime().UnixNano()}
-		if since[w] = cmp.Or(f.since[w], now); now.Sub(since[w]) >= settleTime {
+		since[w] = cmp.Or(f.since[w], now)
+		if now.Sub(since[w]) >= settleTime {
 			settled = append(settled, w)
 		}
 	}

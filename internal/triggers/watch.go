@@ -65,7 +65,8 @@ func (w *Watcher) scan(ctx context.Context) (rest time.Duration, err error) {
 		return 0, err
 	}
 	if was := w.capped; standing.Capped() != was {
-		if w.capped = !was; w.capped {
+		w.capped = !was
+		if w.capped {
 			w.Say("%s", standing.Note())
 		} else {
 			w.Say("the triggers of %s go on", w.Name)

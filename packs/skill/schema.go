@@ -132,7 +132,8 @@ func complaints(err *jsonschema.ValidationError) []string {
 }
 
 func orEmpty(object json.RawMessage) json.RawMessage {
-	if object = bytes.TrimSpace(object); len(object) == 0 || string(object) == "null" {
+	object = bytes.TrimSpace(object)
+	if len(object) == 0 || string(object) == "null" {
 		return json.RawMessage("{}")
 	}
 	return object

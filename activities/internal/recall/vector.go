@@ -56,7 +56,8 @@ func decodeVector(data []byte) vector {
 // similarities gives the cosine of the goal with each passage of knowledge, and then of memory.
 func (l *Library) similarities(ctx context.Context, q Query, goal string, knowledge, memory []passage) ([]float64, error) {
 	scores := make([]float64, len(knowledge)+len(memory))
-	if goal = strings.TrimSpace(value.Clip(goal, maxGoal)); goal == "" {
+	goal = strings.TrimSpace(value.Clip(goal, maxGoal))
+	if goal == "" {
 		return scores, nil // providers refuse an empty input
 	}
 	asked, known := passage{text: goal, hash: digest(goal)}, map[string]vector{}
@@ -67,7 +68,8 @@ func (l *Library) similarities(ctx context.Context, q Query, goal string, knowle
 			if _, seen := known[p.hash]; seen {
 				continue
 			}
-			if known[p.hash], _ = l.vectors.Get(q.Embedder.id + p.hash); known[p.hash] == nil {
+			known[p.hash], _ = l.vectors.Get(q.Embedder.id + p.hash)
+			if known[p.hash] == nil {
 				missing = append(missing, p)
 			}
 		}

@@ -157,7 +157,8 @@ func (c *checker) resolveDots(e ast.Expr, dots int) *Symbol {
 	var s *Symbol
 	switch e := e.(type) {
 	case *ast.Ident:
-		if s = c.find(e.Name); s == nil {
+		s = c.find(e.Name)
+		if s == nil {
 			s = c.undefined(e)
 		}
 	case *ast.Self:

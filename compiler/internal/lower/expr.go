@@ -155,7 +155,8 @@ func (f *function) interpolate(e *ast.String) {
 		if i == len(e.Holes) {
 			break
 		}
-		if f.expr(e.Holes[i]); i == 0 {
+		f.expr(e.Holes[i])
+		if i == 0 {
 			first = parts
 		}
 		if escaped && t.Escapes[i] != value.EscapeNone {

@@ -67,7 +67,8 @@ func (l *lowering) agent(a *checker.Agent) int {
 		l.states[s] = push(&p.States, ir.State{Agent: index, Field: s.Field.Field})
 	}
 	for _, proc := range a.Procs {
-		if f := l.proc(proc); proc.Func.Kind != ir.FuncFn {
+		f := l.proc(proc)
+		if proc.Func.Kind != ir.FuncFn {
 			config.Tools = append(config.Tools, int(f))
 		}
 	}

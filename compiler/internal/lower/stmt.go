@@ -50,7 +50,8 @@ func (f *function) stmt(s ast.Stmt, keep bool) {
 		f.emit(s, ir.OpBuiltin, int32(ir.BuiltinRemember), 2)
 		f.emit(s, ir.OpPop)
 	default:
-		if f.expr(s); !keep {
+		f.expr(s)
+		if !keep {
 			f.emit(s, ir.OpPop)
 		}
 		return
@@ -173,7 +174,8 @@ var commandOps = map[token.Kind]ir.Op{token.Throw: ir.OpThrow, token.Reply: ir.O
 func (f *function) command(s *ast.Command) {
 	if s.Kind == token.Break || s.Kind == token.Continue {
 		f.emit(s, ir.OpUnwind, f.loop.mark)
-		if jump := f.emit(s, ir.OpJump, f.loop.start); s.Kind == token.Break {
+		jump := f.emit(s, ir.OpJump, f.loop.start)
+		if s.Kind == token.Break {
 			f.loop.breaks = append(f.loop.breaks, jump)
 		}
 		return

@@ -1,7 +1,6 @@
 package ir
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -25,7 +24,6 @@ func Hash(encoded []byte) string {
 
 // Decode reads, upgrades and verifies encoded IR. For that of a later release its error is a *rules.TooNew.
 func Decode(data []byte) (*Program, error) {
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	var header struct{ Version int }
 	if err := json.Unmarshal(data, &header); err != nil {
 		return nil, fmt.Errorf("not Orchard IR: %w", err)

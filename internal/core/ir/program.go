@@ -4,6 +4,7 @@ package ir
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/orchard/orchard/internal/core/value"
 )
@@ -151,6 +152,15 @@ func (p *Program) TypeName(t Type) string {
 		name += "?"
 	}
 	return name
+}
+
+// Signature writes a function's name and parameters as source does.
+func (p *Program) Signature(f *Func) string {
+	params := make([]string, len(f.Params))
+	for i, param := range f.Params {
+		params[i] = param.Name + ": " + p.TypeName(param.Type)
+	}
+	return f.Name + "(" + strings.Join(params, ", ") + ")"
 }
 
 // TypeDef is a record type with its fields, or an enum with its variants.

@@ -87,7 +87,7 @@ func (m *Machine) entry(agent *ir.Agent) (fn int, args []value.Value, err error)
 			m.Input = json.RawMessage("{}")
 		}
 		if args, err = typejson.Arguments(m.program.Program, f, m.Input, m.Version); err != nil {
-			return 0, nil, fmt.Errorf("bad arguments for %s: %w", m.signature(f), err)
+			return 0, nil, fmt.Errorf("bad arguments for %s: %w", m.program.Signature(f), err)
 		}
 		return fn, args, nil
 	}
@@ -119,14 +119,6 @@ func (m *Machine) entry(agent *ir.Agent) (fn int, args []value.Value, err error)
 		input, err = typejson.Coerce(m.program.Program, typ, input)
 	}
 	return h.Func, []value.Value{input}, err
-}
-
-func (m *Machine) signature(f *ir.Func) string {
-	params := make([]string, len(f.Params))
-	for i, p := range f.Params {
-		params[i] = p.Name + ": " + m.program.TypeName(p.Type)
-	}
-	return f.Name + "(" + strings.Join(params, ", ") + ")"
 }
 
 func completion(v value.Value) *Outcome {

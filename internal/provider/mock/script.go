@@ -98,7 +98,8 @@ func syntaxError(err error) error {
 
 func (r *reader) turn(node *yaml.Node) (turn, error) {
 	t := turn{line: node.Line, tokens: defaultTokens}
-	if node = resolve(node); isNull(node) {
+	node = resolve(node)
+	if isNull(node) {
 		return t, nil
 	}
 	if node.Kind != yaml.MappingNode {

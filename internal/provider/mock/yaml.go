@@ -69,7 +69,8 @@ func (r *reader) pairs(mapping *yaml.Node, depth int) ([]pair, error) {
 		}
 	}
 	for _, source := range merged {
-		if source = resolve(source); source.Kind != yaml.MappingNode {
+		source = resolve(source)
+		if source.Kind != yaml.MappingNode {
 			return nil, errorAt(source, "<< takes a mapping")
 		}
 		if err := r.visit(source, depth); err != nil {

@@ -53,7 +53,8 @@ func read(reply string, tools []effect.ToolDef) (prose string, calls []effect.Ca
 func readAll(text string, offered func(string) bool) []effect.Call {
 	var calls []effect.Call
 	for len(calls) <= maxCalls {
-		if text = text[len(framing.FindString(text)):]; text == "" {
+		text = text[len(framing.FindString(text)):]
+		if text == "" {
 			return calls
 		}
 		var value json.RawMessage

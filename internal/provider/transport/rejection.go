@@ -66,7 +66,8 @@ func explanation(raw json.RawMessage, depth int) string {
 	}
 	object, _ := dialect.Parse(raw)
 	for _, key := range []string{"error", "message", "detail", "errors"} {
-		if text = explanation(object.Get(key), depth+1); text != "" {
+		text = explanation(object.Get(key), depth+1)
+		if text != "" {
 			// OpenRouter keeps the upstream provider's error apart.
 			return strings.TrimSpace(text + " " + object.Object("metadata").Text("raw"))
 		}

@@ -64,7 +64,8 @@ func Run(chain history.Chain) (*Report, error) {
 		} else {
 			r.Mismatch = mismatch(e, e.Events[0], follows(e, previous))
 		}
-		if r.Mismatch = cmp.Or(r.Mismatch, r.replay(e)); r.Mismatch != nil {
+		r.Mismatch = cmp.Or(r.Mismatch, r.replay(e))
+		if r.Mismatch != nil {
 			return r, nil
 		}
 		previous = e

@@ -83,7 +83,8 @@ func (r *requests) checkRecord(marker *historypb.MarkerRecordedEventAttributes) 
 		return errors.New("the replay does not write this record")
 	}
 	record := r.records[0]
-	if r.records = r.records[1:]; marker.GetFailure() != nil {
+	r.records = r.records[1:]
+	if marker.GetFailure() != nil {
 		return nil // it was never written, which changes nothing in the run
 	}
 	return compare("record", nth(marker.GetDetails()["result"], 0), record, mayGrow)

@@ -46,7 +46,8 @@ func At(chain history.Chain, step int) (*Point, error) {
 				if first == 0 {
 					first = e.Step
 				}
-				if locking = locking || e.Begin != nil; e.Step < step || locking {
+				locking = locking || e.Begin != nil
+				if e.Step < step || locking {
 					if !e.IsDeadline() { // a call keeps the time that it had left
 						waiting[e.Step] = true
 					}
@@ -77,7 +78,8 @@ func At(chain history.Chain, step int) (*Point, error) {
 		if oldest && execution.Resumed() && step < first {
 			return nil, fmt.Errorf("%w: this run's history begins at step %d; if it is a fork, the steps before are its original's", ErrBadStep, first)
 		}
-		if oldest = false; point != nil && len(waiting) == 0 {
+		oldest = false
+		if point != nil && len(waiting) == 0 {
 			break
 		}
 	}

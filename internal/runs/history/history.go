@@ -76,7 +76,8 @@ func load(ctx context.Context, c client.Client, workflow, runID string, startOnl
 		if err != nil {
 			return nil, explain(workflow, err)
 		}
-		if e.Events = append(e.Events, event); startOnly {
+		e.Events = append(e.Events, event)
+		if startOnly {
 			break
 		}
 	}
@@ -124,7 +125,8 @@ func lineage(ctx context.Context, c client.Client, workflow string) (runIDs []st
 		if err != nil {
 			return nil, err
 		}
-		if runIDs = append(runIDs, runID); !e.Resumed() {
+		runIDs = append(runIDs, runID)
+		if !e.Resumed() {
 			break // what came before a retry or a cron run is another run
 		}
 		runID = e.Started().GetContinuedExecutionRunId()

@@ -70,7 +70,8 @@ func Follow(ctx context.Context, source history.Source, run string, send func(Ev
 		if err == nil {
 			continue
 		}
-		if failures++; failures == feedAttempts {
+		failures++
+		if failures == feedAttempts {
 			return fmt.Errorf("following run %s: %w", run, err)
 		}
 		select {
@@ -107,7 +108,8 @@ func (f *feed) advance(ctx context.Context) (ended bool, err error) {
 			return false, err
 		}
 		info := described.GetWorkflowExecutionInfo()
-		if next = info.GetExecution().GetRunId(); next == f.execution {
+		next = info.GetExecution().GetRunId()
+		if next == f.execution {
 			return true, nil
 		}
 		f.past = info.GetHistoryLength()

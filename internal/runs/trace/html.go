@@ -36,7 +36,8 @@ func HTML(w io.Writer, title, status string, nodes []*Node) error {
 	var total policy.Money
 	var calls []*Node
 	for _, n := range nodes {
-		if end = max(end, n.StartMS+n.MS); n.Kind == "gen" || n.Kind == "model" {
+		end = max(end, n.StartMS+n.MS)
+		if n.Kind == "gen" || n.Kind == "model" {
 			calls, total = append(calls, n), total.Plus(n.Spend)
 		}
 	}

@@ -63,7 +63,8 @@ func Of(chain history.Chain, ended bool) ([]*Node, error) {
 	for _, step := range slices.Sorted(maps.Keys(b.nodes)) {
 		n := b.nodes[step]
 		if n.Outcome == "open" {
-			if n.MS = max(b.now-b.origin-n.StartMS, 0); ended {
+			n.MS = max(b.now-b.origin-n.StartMS, 0)
+			if ended {
 				n.Outcome = "canceled"
 			}
 		}
@@ -111,7 +112,8 @@ func (b *builder) issued(issue contract.Issue) {
 		summary := strings.TrimSuffix(e.Summary, " · "+e.At)
 		switch e.Kind() {
 		case effect.KindModel:
-			if n.Kind = "model"; e.Name == "gen" {
+			n.Kind = "model"
+			if e.Name == "gen" {
 				n.Kind, n.Name = "gen", summary
 				n.Args = value.Clip(e.Model.Messages[len(e.Model.Messages)-1].Text, maxText)
 			} else if e.Name == "delegate" {

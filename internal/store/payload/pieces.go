@@ -30,7 +30,8 @@ func pieceLength(data []byte) int {
 	end := min(len(data), maxPiece)
 	var hash uint64 // of the last 64 bytes
 	for i := minPiece; i < end; i++ {
-		if hash = hash<<1 + mixers[data[i]]; hash>>(64-cutBits) == 0 {
+		hash = hash<<1 + mixers[data[i]]
+		if hash>>(64-cutBits) == 0 {
 			return i + 1
 		}
 	}

@@ -50,7 +50,8 @@ func parseResponsesRequest(body []byte) (Request, error) {
 		return req, errors.New("store must be false")
 	}
 	if wire.MaxOutputTokens != nil {
-		if req.MaxTokens = *wire.MaxOutputTokens; req.MaxTokens < leastOutputTokens {
+		req.MaxTokens = *wire.MaxOutputTokens
+		if req.MaxTokens < leastOutputTokens {
 			return req, fmt.Errorf("max_output_tokens must be at least %d", leastOutputTokens)
 		}
 	}

@@ -86,7 +86,8 @@ func (g Guard) CheckHost(host string) error {
 
 func covers(domain, name string) bool {
 	domain, onlyBelow := strings.CutPrefix(strings.TrimSpace(domain), "*.")
-	if domain = canonical(strings.TrimPrefix(domain, ".")); domain == "" {
+	domain = canonical(strings.TrimPrefix(domain, "."))
+	if domain == "" {
 		return false
 	}
 	if _, err := netip.ParseAddr(name); err == nil {

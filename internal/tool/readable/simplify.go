@@ -106,7 +106,8 @@ func (s *simplified) tree() (*html.Node, error) {
 func (s *simplified) flatText() string {
 	var text strings.Builder
 	for line := range strings.Lines(s.flat.String()) {
-		if line = OneLine(line); line != "" {
+		line = OneLine(line)
+		if line != "" {
 			text.WriteString(line + "\n")
 		}
 	}

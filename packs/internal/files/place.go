@@ -58,7 +58,8 @@ func (p *place) replace(data []byte) error {
 		if err := checkRegular(old); err != nil {
 			return err
 		}
-		if mode = old.Mode().Perm(); mode&0o200 == 0 {
+		mode = old.Mode().Perm()
+		if mode&0o200 == 0 {
 			return errors.New("it is read-only")
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {

@@ -109,7 +109,8 @@ func (a *app) answerCommand(verb, short string, approve bool) *cobra.Command {
 		Long:    short + ". 'orch approvals' lists the requests. Only the first answer counts.",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if answer.ID = args[1]; !cmd.Flags().Changed("by") {
+			answer.ID = args[1]
+			if !cmd.Flags().Changed("by") {
 				answer.By = userName()
 			}
 			if err := cmp.Or(service.CheckName("the request's ID", answer.ID), service.CheckName("--by", answer.By)); err != nil {

@@ -228,7 +228,8 @@ func (d *display) text(e live.Event) {
 			line = fmt.Sprintf("[%d] | %s", e.Step, line)
 		}
 		fmt.Fprint(d.Err, line)
-		if d.textOf = e.Step; strings.HasSuffix(line, "\n") {
+		d.textOf = e.Step
+		if strings.HasSuffix(line, "\n") {
 			d.textOf = 0
 		}
 	}

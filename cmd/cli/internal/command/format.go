@@ -33,7 +33,8 @@ func (a *app) fmtCommand() *cobra.Command {
 				if err != nil && !errors.Is(err, errBadProgram) {
 					a.say("%s: error: %v", path, service.PathCause(err))
 				}
-				if broken = broken || err != nil; differs {
+				broken = broken || err != nil
+				if differs {
 					changed = append(changed, path)
 				}
 			}
@@ -82,7 +83,8 @@ func (a *app) format(path string, write bool) (differs bool, err error) {
 		a.sayAll(service.Loaded{Diagnostics: diagnostics}.Messages())
 		return false, errBadProgram
 	}
-	if differs = !bytes.Equal(before, after); differs && write {
+	differs = !bytes.Equal(before, after)
+	if differs && write {
 		err = replaceFile(path, after, info.Mode().Perm())
 	}
 	return differs && err == nil, err

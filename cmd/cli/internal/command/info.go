@@ -74,7 +74,8 @@ func describeProgram(p *service.Program) agentInfo {
 		info.addAgent(p, i)
 	}
 	if slices.ContainsFunc(p.Agents, func(agent ir.Agent) bool { return agent.ReadsOutside }) {
-		if info.Network = strings.Join(rules.AllowedDomains, ", "); info.Network == "" {
+		info.Network = strings.Join(rules.AllowedDomains, ", ")
+		if info.Network == "" {
 			info.Network = "any public host"
 		}
 		if rules.AllowLocalHTTP {

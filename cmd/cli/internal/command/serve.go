@@ -57,7 +57,8 @@ func (a *app) sayHooks() contract.Hooks {
 		},
 		Failed: func(run, kind, at, message string) {
 			failed := &runs.Run{Error: &message, ErrorKind: kind}
-			if failed.State, failed.At = runs.Failed, at; kind == contract.Halted {
+			failed.State, failed.At = runs.Failed, at
+			if kind == contract.Halted {
 				failed.State = runs.Halted
 			}
 			a.say("%s: %s", run, failure(failed))

@@ -39,7 +39,8 @@ func (a *app) traceCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if all = slices.DeleteFunc(all, func(r runs.Summary) bool { return r.Agent != agent }); len(all) == 0 {
+				all = slices.DeleteFunc(all, func(r runs.Summary) bool { return r.Agent != agent })
+				if len(all) == 0 {
 					return runs.ErrNotFound
 				}
 				return show(ctx, slices.MaxFunc(all, func(a, b runs.Summary) int { return a.Started.Compare(b.Started) }).ID)

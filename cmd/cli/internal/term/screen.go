@@ -59,7 +59,8 @@ func (s *Screen) Draw(rows []string, status string) {
 	for _, row := range rows {
 		frame += Line(row) + "\r\n"
 	}
-	if status = Line(status); s.color {
+	status = Line(status)
+	if s.color {
 		status = dim + status + plain
 	}
 	frame = wrapOff + frame + status + wrapOn + "\r"
@@ -101,7 +102,8 @@ func wrap(text string, columns int) (lines []string) {
 	for line := range strings.SplitSeq(strings.ReplaceAll(Safe(text), "\t", "    "), "\n") {
 		start, used := 0, 0
 		for i, r := range line {
-			if used += cells(r); used > columns && i > start {
+			used += cells(r)
+			if used > columns && i > start {
 				lines, start, used = append(lines, line[start:i]), i, cells(r)
 			}
 		}
