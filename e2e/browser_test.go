@@ -144,7 +144,7 @@ func TestBrowserEndsWithItsRunOnAWorker(t *testing.T) {
 func TestManyBrowserRunsLeaveNothing(t *testing.T) {
 	t.Parallel()
 	const together = 5
-	runs := sized(2, 50)
+	runs := sized(t, 2, 50)
 	b := newBrowsing(t)
 	worker, server := b.worker()
 	replies := map[string]string{}

@@ -182,7 +182,7 @@ func seeThrough(ctx context.Context, server client.Client, run string) (reply st
 func TestFleetOutlivesChaos(t *testing.T) {
 	const killEvery = 2 * time.Second
 	runs, arrivals, limit := 15, 5, 5*time.Minute // runs arrive during that many kills
-	if fullSize {
+	if atFullSize(t, "200 runs, not 15") {
 		runs, arrivals, limit = 200, 20, 10*time.Minute
 	}
 	database := pgtest.New(t)

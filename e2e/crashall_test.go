@@ -188,6 +188,7 @@ func runEverything(t *testing.T, crashes bool) report {
 
 func TestKillsAtEachEffectChangeNothing(t *testing.T) {
 	t.Parallel()
+	atFullSize(t, "a kill at every mark, not only at the commit")
 	const reply = `"1 2 inner-true-tool {\"left\":\"false-user\",\"right\":\"saw /note false\"} ` +
 		`[\"saw /a true\",\"saw /b true\",\"saw /c true\"] timeout shell true false-user"`
 	calm := runEverything(t, false)

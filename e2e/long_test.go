@@ -27,8 +27,16 @@ import (
 // fullSize is set to run the tests that take minutes.
 var fullSize = os.Getenv("ORCH_TEST_LONG") == "1"
 
-func sized(quick, full int) int {
-	if fullSize {
+// atFullSize reports whether a test should do all of its work. If not, a skipped subtest says what is left out.
+func atFullSize(t *testing.T, leftOut string) bool {
+	if !fullSize {
+		t.Run("full size", func(t *testing.T) { t.Skip("set ORCH_TEST_LONG=1 for " + leftOut) })
+	}
+	return fullSize
+}
+
+func sized(t *testing.T, quick, full int) int {
+	if atFullSize(t, fmt.Sprintf("a size of %d, not %d", full, quick)) {
 		return full
 	}
 	return quick
@@ -138,7 +146,7 @@ func delegateFor(t testing.TB, steps int) (*project, time.Duration) {
 
 func TestLongDelegationGrowsInAStraightLine(t *testing.T) {
 	t.Parallel()
-	steps := sized(40, 300)
+	steps := sized(t, 40, 300)
 	p, _ := delegateFor(t, steps)
 	short := p.footprint("long")
 	p, _ = delegateFor(t, 10*steps)
@@ -159,7 +167,7 @@ func BenchmarkTenTimesTheSteps(b *testing.B) {
 func TestLargePromptIsNotStoredAtEachTurn(t *testing.T) {
 	t.Parallel()
 	const promptSize, resultSize = 800_000, 5000
-	turns, prompt := sized(20, 100), prose(2, promptSize)
+	turns, prompt := sized(t, 20, 100), prose(2, promptSize)
 	server := modeltest.New(t, func(r modeltest.Request) modeltest.Reply {
 		if r.Index < turns {
 			return modeltest.Reply{Calls: []modeltest.Call{{Name: "page", Args: fmt.Sprintf(`{"n":%d}`, r.Index)}}}
@@ -236,7 +244,7 @@ func TestLargeValues(t *testing.T) {
 
 func TestThousandsOfWaitsAtOnce(t *testing.T) {
 	t.Parallel()
-	count := sized(3000, 30_000)
+	count := sized(t, 3000, 30_000)
 	p := newProject(t, files{"main.orch": mockAgent(`
         policy { approval_timeout: 1s }
         skill ask(n: int) -> int {

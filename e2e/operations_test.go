@@ -169,7 +169,7 @@ func TestOperationsRateLimitHoldsNoSlotAndBillsNothing(t *testing.T) {
 
 func TestOperationsParkedRunsHoldNoSlots(t *testing.T) {
 	t.Parallel()
-	parked := sized(40, 1000)
+	parked := sized(t, 40, 1000)
 	p := newProject(t, files{"greeter.orch": greeter, "asker.orch": `agent Asker {
     model { provider: mock, name: "echo" }
     on message(text: str) -> str {

@@ -87,10 +87,10 @@ func TestRunawaysEndAndOtherRunsCarryOn(t *testing.T) {
 		{"endless_skills", "calls nest more than 10000 deep", true},
 		{"slow_steps", "3.8e+06", true},
 	} {
-		if c.long && !fullSize {
-			continue
-		}
 		t.Run(c.skill, func(t *testing.T) {
+			if c.long && !fullSize {
+				t.Skip("set ORCH_TEST_LONG=1 to run this long case")
+			}
 			began, ended := time.Now(), make(chan string, 1)
 			go func() { ended <- fmt.Sprint(run("Probe."+c.skill, struct{}{})) }()
 			var slowest time.Duration
