@@ -156,10 +156,13 @@ func (f *function) loopStmt(s *ast.Loop) {
 		f.expr(s.Head)
 		exit = f.emit(s.Head, ir.OpJumpIfFalse)
 		f.emit(s, ir.OpPass, walk)
-	} else if exit = f.emit(s, ir.OpNext, 0, walk); s.Var != nil {
-		f.define(s.Var)
 	} else {
-		f.emit(s, ir.OpPop)
+		exit = f.emit(s, ir.OpNext, 0, walk)
+		if s.Var != nil {
+			f.define(s.Var)
+		} else {
+			f.emit(s, ir.OpPop)
+		}
 	}
 	outer := f.loop
 	f.loop = l
