@@ -1,9 +1,11 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,11 +27,11 @@ func (s *Service) Deploy(ctx context.Context, p *Program, o DeployOptions) (curr
 	if err := s.Connect(ctx); err != nil {
 		return store.Deployment{}, false, err
 	}
-	deploy := s.Node.Store.Deploy
 	if o.IfNew {
-		deploy = s.Node.Store.DeployIfNew
+		current, changed, err = deployIfNew(ctx, s.Node.Store, p)
+	} else {
+		current, changed, err = s.Node.Store.Deploy(ctx, p.Agent(), p.Encoded)
 	}
-	current, changed, err = deploy(ctx, p.Agent(), p.Encoded)
 	if err != nil {
 		return store.Deployment{}, false, err
 	}
@@ -37,6 +39,27 @@ func (s *Service) Deploy(ctx context.Context, p *Program, o DeployOptions) (curr
 		err = s.triggersOf(p.Agent()).Sync(ctx, s.Queue)
 	}
 	return current, changed, err
+}
+
+// deployIfNew knows a program that an earlier release deployed, though this one compiles it to other bytes.
+func deployIfNew(ctx context.Context, st *store.Store, p *Program) (current store.Deployment, changed bool, err error) {
+	deployed, err := st.Deployments(ctx)
+	if err != nil {
+		return current, false, err
+	}
+	for _, d := range slices.Backward(deployed) {
+		if d.Agent != p.Agent() {
+			continue
+		}
+		encoded, err := st.Program(ctx, d.Program)
+		if err != nil {
+			return current, false, err
+		}
+		if bytes.Equal(encoded, p.Encoded) || ir.UpgradesTo(encoded, p.Program) {
+			return st.DeployIfNew(ctx, p.Agent(), encoded)
+		}
+	}
+	return st.DeployIfNew(ctx, p.Agent(), p.Encoded)
 }
 
 // FleetWarning says what may keep the shared queue's workers from running a program that was just deployed.

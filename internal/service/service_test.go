@@ -1,7 +1,9 @@
 package service
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,7 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/store/storetest"
 )
 
 const shop = `agent Shop {
@@ -170,5 +174,21 @@ func TestALockedSessionIsDeletedOnlyByForce(t *testing.T) {
 	must(t, errorOf(s.DeleteMemory(ctx, scope, true)))
 	if held, err := s.Memory(ctx, scope); err != nil || len(held.Facts) != 0 {
 		t.Errorf("after the deletion: %+v, %v", held, err)
+	}
+}
+
+func TestAnOldFileRollsNothingBackAfterAnUpgrade(t *testing.T) {
+	source := func(reply string) string {
+		return `agent G { model { provider: mock, name: "echo" }` + "\n" + `on message(text: str) -> str { "` + reply + `" } }`
+	}
+	s := open(t, map[string]string{"old.orch": source("old"), "new.orch": source("new")})
+	old, st := load(t, s, "old.orch"), storetest.New(t)
+	byRelease1 := bytes.Replace(old.Encoded, []byte(fmt.Sprint(`"version":`, ir.Version)), []byte(`"version":1`), 1)
+	for _, encoded := range [][]byte{byRelease1, load(t, s, "new.orch").Encoded} {
+		_, _, err := st.Deploy(t.Context(), "G", encoded)
+		must(t, err)
+	}
+	if current, changed, err := deployIfNew(t.Context(), st, old); err != nil || changed || current.Version != 2 {
+		t.Errorf("got version %d, changed %v, %v", current.Version, changed, err)
 	}
 }

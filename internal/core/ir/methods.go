@@ -1,12 +1,17 @@
 package ir
 
-import "github.com/orchard/orchard/internal/core/value"
+import (
+	"github.com/orchard/orchard/internal/core/rules"
+	"github.com/orchard/orchard/internal/core/value"
+)
 
 // Method is the signature of a built-in method, which the checker and the machine share.
 type Method struct {
 	Params   []string
 	Required int
 	Result   TypeKind // TypeAny where it depends on the receiver
+	// Rule is the one that brought the method. To a run without it, there is no such method.
+	Rule rules.Rule
 }
 
 // CallsBack reports whether the method takes a function, which it calls on each item.

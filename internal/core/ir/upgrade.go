@@ -1,5 +1,11 @@
 package ir
 
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+)
+
 // upgrades has the step that leads from each old version to the next. It fills in what the
 // compiler of that version did not write, wherever the zero value would be wrong.
 var upgrades = [Version]func(*Program){
@@ -29,4 +35,28 @@ func addTraits(p *Program) {
 			}
 		}
 	}
+}
+
+// UpgradesTo reports whether encoded is what an earlier release compiled from the same source as p.
+// How that release described the packs does not count.
+func UpgradesTo(encoded []byte, p *Program) bool {
+	var header struct{ Version int }
+	if json.Unmarshal(encoded, &header) != nil || header.Version >= Version {
+		return false
+	}
+	earlier, err := Decode(encoded)
+	return err == nil && bytes.Equal(withBarePacks(*earlier), withBarePacks(*p))
+}
+
+func withBarePacks(p Program) []byte {
+	p.Agents = slices.Clone(p.Agents)
+	for i := range p.Agents {
+		uses := slices.Clone(p.Agents[i].Packs)
+		for j := range uses {
+			uses[j].Pack = Pack{Name: uses[j].Pack.Name}
+		}
+		p.Agents[i].Packs = uses
+	}
+	encoded, _ := Encode(&p) // what was compiled or decoded can be encoded
+	return encoded
 }

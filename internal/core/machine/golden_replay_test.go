@@ -94,6 +94,9 @@ func TestGoldenIRUpgrades(t *testing.T) {
 		if found := firstDifference("agents", encoded(t, settingsOf(today)), encoded(t, settingsOf(upgraded))); found != "" {
 			t.Errorf("compiled today, %s\nafter an upgrade. Add a step to ir/upgrade.go.", found)
 		}
+		if !bytes.Equal(tp.Pinned.IR, encoded(t, today)) && !ir.UpgradesTo(tp.Pinned.IR, today) {
+			t.Error("its source compiles to other code today, so a worker that has the old file would deploy it again over a newer version")
+		}
 	})
 }
 

@@ -43,7 +43,7 @@ func (m *Machine) callMethod(t *task, name string, n int, labels []string) error
 		kind = value.KindMap
 	}
 	signature, ok := ir.Methods[kind][name]
-	if !ok {
+	if !ok || !m.Version.Has(signature.Rule) {
 		return value.Errorf("type", "%s has no method %q", receiver.TypeName(), name)
 	}
 	params := make([]ir.Field, len(signature.Params))

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -28,6 +29,21 @@ func TestEveryMethodHasItsSignatureAndItsCode(t *testing.T) {
 	for name := range walks {
 		if !ir.Methods[value.KindList][name].CallsBack() {
 			t.Errorf("the walk %s is not in ir.Methods, with f as its first parameter", name)
+		}
+	}
+}
+
+// An old run may have called a method that did not exist, and caught the error.
+func TestOnlyTheFirstMethodsHaveNoRule(t *testing.T) {
+	for kind, want := range map[value.Kind]int{value.KindStr: 21, value.KindList: 17, value.KindMap: 6} {
+		unruled := 0
+		for _, signature := range ir.Methods[kind] {
+			if signature.Rule == rules.Always {
+				unruled++
+			}
+		}
+		if unruled != want {
+			t.Errorf("%s has %d methods without a rule, and release 1 had %d", kind, unruled, want)
 		}
 	}
 }

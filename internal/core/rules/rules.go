@@ -17,14 +17,17 @@ type Rule int
 
 // The rules.
 const (
+	// Always is for tables whose entries name a rule: it marks what every version has.
+	Always Rule = iota
 	// OwnWords keeps the last texts of libraries out of errors. Earlier runs recorded them, so they still get them.
-	OwnWords Rule = iota
+	OwnWords
 
 	ruleCount
 )
 
 // since has the first version that follows each rule.
 var since = [ruleCount]Version{
+	Always:   1,
 	OwnWords: 2,
 }
 
