@@ -38,7 +38,7 @@ func (d *driver) details() string {
 		waits = append(waits, f.Summary)
 	}
 	for _, w := range firstFew(d.waits) {
-		if !slices.ContainsFunc(firstFew(d.approvals.open), func(e effect.Effect) bool { return e.Step == w.step }) {
+		if !w.wakeable && !slices.ContainsFunc(firstFew(d.approvals.open), func(e effect.Effect) bool { return e.Step == w.step }) {
 			waits = append(waits, w.summary+", until "+moment(w.until))
 		}
 	}

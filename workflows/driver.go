@@ -46,6 +46,7 @@ type driver struct {
 	waits     []wait // by moment, then step
 	alarm     alarm
 	approvals approvals
+	wakeups   wakeups
 	affinity  affinity
 
 	task       workflowTask
@@ -67,7 +68,10 @@ type workflowTask struct {
 
 func newDriver(ctx workflow.Context, hooks contract.Hooks) *driver {
 	steady, _ := workflow.NewDisconnectedContext(ctx)
-	return &driver{ctx: steady, cancelable: ctx, hooks: hooks, approvals: approvals{signals: workflow.GetSignalChannel(steady, contract.ApprovalSignal)}}
+	d := &driver{ctx: steady, cancelable: ctx, hooks: hooks}
+	d.approvals.signals = workflow.GetSignalChannel(steady, contract.ApprovalSignal)
+	d.wakeups.signals = workflow.GetSignalChannel(steady, contract.WakeSignal)
+	return d
 }
 
 func (d *driver) session() string {
@@ -127,11 +131,12 @@ func (d *driver) gather() {
 	d.takeAnswers()
 	d.takeResults()
 	d.takeDue()
+	d.takeWakeups()
 	d.accept(d.machine.Drain())
 }
 
 func (d *driver) anyReady() bool {
-	return (d.cancelable.Err() != nil && !d.canceled) || d.approvals.signals.Len() > 0 || d.alarm.rang() ||
+	return (d.cancelable.Err() != nil && !d.canceled) || d.approvals.signals.Len() > 0 || d.alarm.rang() || d.wakeupReady() ||
 		slices.ContainsFunc(d.flights, func(f *flight) bool { return f.future.IsReady() })
 }
 
@@ -182,7 +187,7 @@ func (d *driver) accept(out machine.Output) (resolved bool) {
 	for _, e := range out.Effects {
 		switch e.Kind() {
 		case effect.KindTimer:
-			d.addWait(wait{until: e.Timer.Until, step: e.Step, summary: e.Summary})
+			d.addWait(wait{until: e.Timer.Until, step: e.Step, summary: e.Summary, wakeable: e.Timer.Wakeable})
 		case effect.KindApproval:
 			d.addWait(wait{until: e.Approval.Until, step: e.Step, summary: e.Summary})
 			d.approvals.add(e)

@@ -12,10 +12,11 @@ import (
 
 // wait is a step that is due at a moment, in Unix milliseconds.
 type wait struct {
-	until   int64
-	step    int
-	summary string
-	retry   *job // started again then; without one the step is resolved
+	until    int64
+	step     int
+	summary  string
+	wakeable bool
+	retry    *job // started again then; without one the step is resolved
 }
 
 // alarm is the one Temporal timer, set for the earliest wait. So any number of
@@ -53,6 +54,32 @@ func (d *driver) setAlarm() {
 	ctx, cancel := workflow.WithCancel(d.ctx)
 	delay := time.Duration(max(first.until-d.now(), 1)) * time.Millisecond
 	d.alarm = alarm{workflow.NewTimerWithOptions(ctx, delay, workflow.TimerOptions{Summary: summary(first.summary)}), cancel, first.until}
+}
+
+// wakeups are the signals that end a wakeable wait.
+type wakeups struct {
+	signals workflow.ReceiveChannel
+	// One may come just before the wait that it is meant for, so it is kept until it is used.
+	unused bool
+}
+
+func (d *driver) takeWakeups() {
+	for d.wakeups.signals.ReceiveAsync(nil) {
+		d.wakeups.unused = true
+	}
+	if !d.wakeups.unused {
+		return
+	}
+	if i := slices.IndexFunc(d.waits, func(w wait) bool { return w.wakeable }); i >= 0 {
+		step := d.waits[i].step
+		d.waits = slices.Delete(d.waits, i, i+1)
+		d.wakeups.unused = false
+		d.resolve(step, effect.Result{})
+	}
+}
+
+func (d *driver) wakeupReady() bool {
+	return d.wakeups.signals.Len() > 0 || (d.wakeups.unused && slices.ContainsFunc(d.waits, func(w wait) bool { return w.wakeable }))
 }
 
 func (d *driver) takeDue() {

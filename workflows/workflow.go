@@ -55,6 +55,7 @@ type carried struct {
 	Records  []effect.Record `json:"records,omitempty"`
 	Digest   string          `json:"digest"`
 	Affinity affinity        `json:"host,omitzero"`
+	Woken    bool            `json:"woken,omitempty"`
 	// A fork's first execution gets a contract.Fork in this place, which has Machine and the next two fields.
 	Forked bool             `json:"forked,omitempty"`
 	Given  []contract.Given `json:"given,omitempty"`
@@ -124,6 +125,7 @@ func (h *runner) start(d *driver, input json.RawMessage) error {
 	if err == nil {
 		d.machine, err = machine.New(program, machine.Start{
 			Version: d.pinned.Machine, ID: info.WorkflowExecution.ID, Session: d.session(), Attended: d.options.Attended,
+			Began:     info.WorkflowStartTime.UnixMicro(),
 			SkipStart: d.options.SkipStart || d.pinned.SkipStart, Triggered: d.options.Triggered,
 			Handler: d.options.Handler, Skill: skill, Input: input,
 		})
@@ -145,6 +147,7 @@ func (h *runner) resume(d *driver, pinned, saved converter.RawValue) error {
 		return badInput(err)
 	}
 	d.digest, d.affinity = c.Digest, c.Affinity
+	d.wakeups.unused = c.Woken
 	if c.Forked {
 		err = d.fork(c.Given)
 	}
@@ -250,5 +253,5 @@ func (d *driver) rollOver() error {
 	if (d.heavy || len(saved) >= heavyBytes) && workflow.GetInfo(ctx).WorkflowTaskTimeout < heavyTask {
 		ctx = workflow.WithWorkflowTaskTimeout(ctx, heavyTask)
 	}
-	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{Machine: saved, Records: d.records, Digest: d.digest, Affinity: d.affinity})
+	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{Machine: saved, Records: d.records, Digest: d.digest, Affinity: d.affinity, Woken: d.wakeups.unused})
 }

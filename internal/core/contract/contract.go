@@ -49,6 +49,9 @@ const (
 	StatusQuery    = "status"
 )
 
+// WakeSignal has a run that waits for its session look again. It takes no argument, and one too many does no harm.
+const WakeSignal = "orchard.wake"
+
 // A run that fails has a non-retryable application error. Its type is the
 // Orchard error's kind or one of these, its message is the error's, and its one detail is a Trace.
 const (

@@ -126,6 +126,8 @@ type SecretUse struct {
 // Timer waits until a moment, in Unix milliseconds.
 type Timer struct {
 	Until int64 `json:"until"`
+	// Wakeable lets contract.WakeSignal end the wait early.
+	Wakeable bool `json:"wakeable,omitempty"`
 }
 
 // Approval waits for a person until a moment, in Unix milliseconds.

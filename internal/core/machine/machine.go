@@ -43,6 +43,7 @@ type Start struct {
 	Version   rules.Version   `json:"version"`
 	ID        string          `json:"id"`
 	Session   string          `json:"session"`
+	Began     int64           `json:"began,omitempty"` // when Temporal took the run's start, in Unix microseconds
 	Attended  bool            `json:"attended,omitempty"`
 	SkipStart bool            `json:"skip_start,omitempty"`
 	Triggered bool            `json:"triggered,omitempty"`

@@ -21,14 +21,17 @@ const (
 	Always Rule = iota
 	// OwnWords keeps the last texts of libraries out of errors. Earlier runs recorded them, so they still get them.
 	OwnWords
+	// SessionQueue has a run wait in line for its session until it is woken, and give the session up however it ends.
+	SessionQueue
 
 	ruleCount
 )
 
 // since has the first version that follows each rule.
 var since = [ruleCount]Version{
-	Always:   1,
-	OwnWords: 2,
+	Always:       1,
+	OwnWords:     2,
+	SessionQueue: 2,
 }
 
 // Has reports whether a run of this version follows the rule.
