@@ -61,11 +61,12 @@ func (g Guard) Dial(ctx context.Context, _, address string) (net.Conn, error) {
 	var allowed []netip.AddrPort
 	refusal := fmt.Errorf("%s has no address", host)
 	for _, ip := range found {
-		if err := g.checkAddress(host, ip.Unmap()); err != nil {
+		switch err := g.checkAddress(host, ip.Unmap()); {
+		case err == nil:
+			allowed = append(allowed, netip.AddrPortFrom(ip.Unmap(), uint16(port)))
+		case !toolenv.IsUnable(refusal): // one address that another worker may reach is enough
 			refusal = err
-			continue
 		}
-		allowed = append(allowed, netip.AddrPortFrom(ip.Unmap(), uint16(port)))
 	}
 	if allowed == nil {
 		return nil, refusal
@@ -122,7 +123,7 @@ func (g Guard) checkAddress(host string, ip netip.Addr) error {
 	case !g.Rules.Local:
 		return refuse("%s is a %s address, which is blocked: set allow_local_http: true in the agent's policy", host, kind)
 	case g.Ceiling.NoLocalHTTP:
-		return refuse("%s is a %s address, which this worker blocks: start it with --allow-local-http", host, kind)
+		return toolenv.Unable(refuse("%s is a %s address, which this worker blocks: start it with --allow-local-http", host, kind))
 	}
 	return nil
 }

@@ -60,11 +60,19 @@ func (g Guard) Do(ctx context.Context, r Request) (*Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := g.exchange(req)
+	body := toolenv.NewSpool(ctx) // the wait for room is no part of the request's time
+	defer body.Close()
+	response, err := g.exchange(req, body)
 	if err == nil {
+		if response.Body, err = body.Bytes(); err != nil {
+			return nil, toolenv.Interrupted(err)
+		}
 		return response, nil
 	}
 	if refusal, ok := errors.AsType[*effect.Failure](err); ok {
+		if toolenv.IsUnable(err) && !sent.Load() {
+			return nil, toolenv.Unable(refusal)
+		}
 		return nil, refusal
 	}
 	err = fmt.Errorf("the request to %s failed: %w", req.URL.Host, withoutURL(err))
@@ -139,7 +147,8 @@ func prepareURL(u *url.URL) error {
 	return nil
 }
 
-func (g Guard) exchange(req *http.Request) (*Response, error) {
+// exchange leaves the response's body in the spool.
+func (g Guard) exchange(req *http.Request, body *toolenv.Spool) (*Response, error) {
 	// net/http sends a request again by itself on a reused connection and over HTTP/2, so neither
 	// is used. Nor is a proxy, which would resolve the host where we cannot check it.
 	transport := &http.Transport{DialContext: g.Dial, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes}
@@ -149,14 +158,13 @@ func (g Guard) exchange(req *http.Request) (*Response, error) {
 		return nil, err
 	}
 	defer func() { _ = answer.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(answer.Body, toolenv.MaxResult+1))
-	if err != nil {
+	if _, err := io.Copy(body, io.LimitReader(answer.Body, toolenv.MaxResult+1)); err != nil {
 		return nil, err
 	}
-	if len(body) > toolenv.MaxResult {
+	if body.Len() > toolenv.MaxResult {
 		return nil, errTooLarge
 	}
-	return &Response{answer.Request.URL, answer.StatusCode, answer.Header, body}, nil
+	return &Response{URL: answer.Request.URL, Status: answer.StatusCode, Header: answer.Header}, nil
 }
 
 func redirect(next *http.Request, via []*http.Request) error {

@@ -33,6 +33,8 @@ type Env struct {
 	SettingsOf func(pack string) (json.RawMessage, error)
 	// Residents is what the run keeps open on this worker. Only a tool with a host that keeps state has it.
 	Residents *resident.Set
+	// Room is what a tool takes from before it holds more than Small bytes. Nil means no limit.
+	Room *Lease
 }
 
 // Facts are those of the calling agent's memory and session.
@@ -81,6 +83,18 @@ func Interrupted(err error) error { return interrupted{err} }
 
 // IsInterrupted reports whether err was marked by Interrupted.
 func IsInterrupted(err error) bool { return errors.As(err, new(interrupted)) }
+
+type unable struct{ error }
+
+func (u unable) Unwrap() error { return u.error }
+
+// Unable marks a refusal that is due only to this worker's Ceiling, of a call that has sent nothing.
+func Unable(err error) error { return unable{err} }
+
+// IsUnable reports whether another worker could make the call instead: err was marked by Unable, and not as half done.
+func IsUnable(err error) bool {
+	return errors.As(err, new(unable)) && !IsTransient(err) && !IsInterrupted(err)
+}
 
 // Failure is a tool's error as the program sees it: of kind tool, unless it wraps an *effect.Failure.
 func Failure(err error) *effect.Failure {

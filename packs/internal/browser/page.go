@@ -56,13 +56,13 @@ func (t tools) open(ctx context.Context, args openArgs) (result opened, err erro
 		case navigation.IsDownload:
 			return errors.New("the URL is a download, and the browser saves none")
 		case navigation.ErrorText != "":
-			return s.loadError(navigation.ErrorText)
+			return s.loadError(address, navigation.ErrorText)
 		}
 		if result, err = look[opened](ctx, s, `({url: location.href, title: document.title})`); err != nil {
 			return err
 		}
 		if _, failure := s.progress.last(); failure != "" && isErrorPage(result.URL) { // its script led elsewhere
-			return s.loadError(failure)
+			return s.loadError(address, failure)
 		}
 		return nil
 	})
@@ -72,9 +72,12 @@ func (t tools) open(ctx context.Context, args openArgs) (result opened, err erro
 func isErrorPage(url string) bool { return strings.HasPrefix(url, "chrome-error:") }
 
 // loadError prefers the proxy's reason, since Chromium knows only that the proxy hung up.
-func (s *session) loadError(chromiumError string) error {
+func (s *session) loadError(asked, chromiumError string) error {
 	url, _ := s.progress.last()
 	if err := s.proxy.failure(url); err != nil {
+		if toolenv.IsUnable(err) && !toolenv.IsUnable(s.proxy.failure(asked)) {
+			err = toolenv.Failure(err) // the site that was asked did answer, and led here
+		}
 		return fmt.Errorf("the page did not load: %w", err)
 	}
 	if chromiumError == "net::ERR_UNSAFE_REDIRECT" {
