@@ -30,6 +30,7 @@ type blobUse struct {
 // FindGarbage changes nothing. It leaves out all that was written since before,
 // and asks whether each workflow that has been quiet since then still exists.
 func (s *Store) FindGarbage(ctx context.Context, before time.Time, exists func(workflow string) (bool, error)) (*Garbage, error) {
+	ctx = long(ctx) // its queries read whole tables
 	g := &Garbage{before: before.UnixMilli()}
 	quiet, err := collect(ctx, s, column[string], `SELECT run FROM (SELECT run, written FROM blob_uses
 		UNION ALL SELECT run, written FROM commits UNION ALL SELECT workflow, written FROM runs) AS traces

@@ -22,7 +22,8 @@ import (
 const (
 	postgresConnections = 10
 	postgresWriters     = 8 // writers that wait for a row leave connections for readers
-	postgresDialTimeout = 5 * time.Second
+	// postgresSilence is twice the longest stall that should cost nothing.
+	postgresSilence = 10 * time.Second
 	// postgresPatience is how long an open store waits for a server that has gone away.
 	postgresPatience = 15 * time.Second
 )
@@ -32,15 +33,13 @@ func openPostgres(ctx context.Context, address string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, postgresDialTimeout)
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, postgresSilence)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "orch")
-	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		// Without this, a host that vanished in a transaction would hold its rows for hours.
-		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '60s'`)
-		return err
-	}))
-	db.SetMaxOpenConns(postgresConnections)
-	db.SetMaxIdleConns(postgresConnections)
+	config.DialFunc = counting(config.DialFunc)
+	// A pooler may give each transaction another session, so no statement is prepared by name.
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	// The pool's own ping could not be watched for silence, and a dead connection only costs a retry.
+	db := stdlib.OpenDB(*config, stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return false }))
 	db.SetConnMaxIdleTime(5 * time.Minute)
 
 	name := net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
@@ -50,9 +49,14 @@ func openPostgres(ctx context.Context, address string) (*Store, error) {
 		lockSchema: `SELECT pg_advisory_xact_lock(x'6f726368617264'::bigint)`, // "orchard"
 		lockBlobs:  `LOCK TABLE blobs IN EXCLUSIVE MODE`,
 		isolation:  sql.LevelReadCommitted, // whatever the server's default
-		writers:    postgresWriters,
-		passing:    passingInPostgres,
-		explain:    func(err error) error { return explainPostgres(name, err) },
+		// Without this, a transaction whose connection went silent would hold its rows for hours.
+		afterBegin:  `SET LOCAL idle_in_transaction_session_timeout = '15s'`,
+		connections: postgresConnections,
+		writers:     postgresWriters,
+		silence:     postgresSilence,
+		traffic:     postgresTraffic,
+		passing:     passingInPostgres,
+		explain:     func(err error) error { return explainPostgres(name, err) },
 	})
 	if err != nil {
 		return nil, err
@@ -90,6 +94,7 @@ func passingInPostgres(err error) bool {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		switch refusal.Code {
 		case "57P01", "57P02", "57P03", // shutting down, crashed, starting up
+			"25P03",          // we were idle in the transaction for too long
 			"53300",          // too many connections
 			"40001", "40P01": // lost to another transaction
 			return true
@@ -97,7 +102,7 @@ func passingInPostgres(err error) bool {
 		return strings.HasPrefix(refusal.Code, "08") // the connection failed
 	}
 	return errors.As(err, new(*pgconn.ConnectError)) || errors.As(err, new(net.Error)) || pgconn.SafeToRetry(err) ||
-		errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
+		errors.Is(err, errSilent) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 }
 
 func explainPostgres(name string, err error) error {

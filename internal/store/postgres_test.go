@@ -47,6 +47,31 @@ func TestPostgres(t *testing.T) {
 		return func() (*store.Store, error) { return store.Open(t.Context(), url, "") }
 	})
 
+	t.Run("PgBouncer", func(t *testing.T) {
+		pooler := server.Pooler(t)
+		storetest.Run(t, func(t *testing.T) storetest.Opener {
+			url := server.Via(pooler, server.NewDatabase(t))
+			return func() (*store.Store, error) { return store.Open(t.Context(), url, "") }
+		})
+
+		t.Run("LeavesNothingInASession", func(t *testing.T) {
+			url := server.Via(pooler, server.NewDatabase(t))
+			must(t, open(t, url).Remember(t.Context(), store.Scope{Memory: "Desk", Session: "s"}, "k", "v"))
+			db, err := sql.Open("pgx", url+"&default_query_exec_mode=simple_protocol")
+			must(t, err)
+			defer func() { _ = db.Close() }()
+			for range 3 { // the pooler's sessions
+				var left string
+				must(t, db.QueryRow(`SELECT coalesce(string_agg(name, ' '), '') FROM (SELECT name FROM pg_prepared_statements
+					UNION ALL SELECT name FROM pg_settings WHERE source = 'session' AND name <> 'application_name'
+					UNION ALL SELECT locktype FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()) AS state`).Scan(&left))
+				if left != "" {
+					t.Errorf("the session has %s", left)
+				}
+			}
+		})
+	})
+
 	t.Run("NewerSchema", func(t *testing.T) {
 		url := server.NewDatabase(t)
 		id := open(t, url).ID()

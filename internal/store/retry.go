@@ -21,6 +21,7 @@ func (s *Store) retry(ctx context.Context, attempt func() error) error {
 		if last, ok := errors.AsType[final](err); ok {
 			return last.error
 		}
+		s.dropIdleAfter(err)
 		if deadline.IsZero() {
 			deadline = time.Now().Add(s.patience)
 		}
@@ -32,5 +33,14 @@ func (s *Store) retry(ctx context.Context, attempt func() error) error {
 		case <-ctx.Done():
 			return errors.Join(ctx.Err(), s.dialect.explain(err))
 		}
+	}
+}
+
+// dropIdleAfter closes the idle connections after a failure that they may share, as in a
+// failover, so that the next attempt is on a new one and nobody waits for each in turn.
+func (s *Store) dropIdleAfter(err error) {
+	if s.dialect.passing(err) {
+		s.db.SetMaxIdleConns(0)
+		s.db.SetMaxIdleConns(s.dialect.connections)
 	}
 }

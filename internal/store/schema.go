@@ -50,9 +50,13 @@ var migrations = [][]string{{
 
 // migrate brings the schema up to date in one transaction, and reads the store's ID.
 func (s *Store) migrate(ctx context.Context) error {
-	version, err := s.readMeta(ctx, s.db)
+	var version int
+	err := s.read(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
+		version, err = s.readMeta(ctx, conn)
+		return err
+	})
 	if err != nil {
-		return s.dialect.explain(err)
+		return err
 	}
 	if version == len(migrations) {
 		return nil
@@ -62,13 +66,13 @@ func (s *Store) migrate(ctx context.Context) error {
 			return s.dialect.explain(err)
 		}
 	}
-	return s.write(ctx, func(t *tx) error {
+	return s.write(long(ctx), func(t *tx) error {
 		t.lock(s.dialect.lockSchema)
 		if t.err != nil {
 			return nil
 		}
 		// Another process may have been first.
-		version, t.err = s.readMeta(ctx, t.sql)
+		version, t.err = s.readMeta(t.ctx, t.sql)
 		if t.err != nil || version == len(migrations) {
 			return nil
 		}
@@ -86,7 +90,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	})
 }
 
-// querier is a database or a transaction.
+// querier is a connection or a transaction.
 type querier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }

@@ -35,6 +35,9 @@ func openSQLite(ctx context.Context, home string) (*Store, error) {
 		hasMeta:         `SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = 'meta'`,
 		beforeMigrating: `PRAGMA journal_mode = WAL`, // the file remembers it
 		writers:         1,                           // waiting here is fairer and quicker than SQLite's polling
+		connections:     sqliteConnections,
+		silence:         4 * sqlitePatience,
+		traffic:         noTraffic,
 		passing:         func(error) bool { return false },
 		explain:         func(err error) error { return explainSQLite(path, err) },
 	}
@@ -61,8 +64,6 @@ func openSQLite(ctx context.Context, home string) (*Store, error) {
 	if err != nil {
 		return nil, d.explain(err)
 	}
-	db.SetMaxOpenConns(sqliteConnections)
-	db.SetMaxIdleConns(sqliteConnections)
 	return start(ctx, db, d)
 }
 
@@ -82,7 +83,8 @@ func createPrivate(path string) error {
 func sqliteURI(path string) string {
 	options := url.Values{
 		"_txlock": {"immediate"},
-		"_pragma": {fmt.Sprintf("busy_timeout(%d)", sqlitePatience.Milliseconds()), "synchronous(full)", "foreign_keys(on)"},
+		// On macOS only fullfsync makes the disk empty its cache. Other systems ignore it.
+		"_pragma": {fmt.Sprintf("busy_timeout(%d)", sqlitePatience.Milliseconds()), "synchronous(full)", "fullfsync(on)", "foreign_keys(on)"},
 	}
 	rooted := "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
 	return (&url.URL{Scheme: "file", Path: rooted, RawQuery: options.Encode()}).String()

@@ -42,8 +42,13 @@ type dialect struct {
 	// lockSchema holds off other migrations, and lockBlobs other writers of blobs, until
 	// the transaction ends. They are empty where there is one writer at a time.
 	lockSchema, lockBlobs string
-	isolation             sql.IsolationLevel
-	writers               int
+	// afterBegin is the first statement of each write, if there is one.
+	afterBegin           string
+	isolation            sql.IsolationLevel
+	connections, writers int
+	// silence is how long an attempt may go on while the count of bytes that traffic gives stands still.
+	silence time.Duration
+	traffic func(*sql.Conn) func() int64
 	// passing reports whether a failure may be over in a moment.
 	passing func(error) bool
 	// explain says which store failed, and why in a user's terms.
@@ -61,6 +66,8 @@ func Open(ctx context.Context, url, home string) (*Store, error) {
 
 // start takes over db. Without a lockSchema, the caller keeps other processes from doing so at the same time.
 func start(ctx context.Context, db *sql.DB, d dialect) (*Store, error) {
+	db.SetMaxOpenConns(d.connections)
+	db.SetMaxIdleConns(d.connections)
 	s := &Store{db: db, dialect: d, writers: make(chan struct{}, d.writers)}
 	if err := s.migrate(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -105,7 +112,7 @@ func (t *tx) exec(statement string, args ...any) bool {
 	return changed > 0
 }
 
-// lock runs one of the dialect's locking statements.
+// lock runs one of the dialect's statements about locks.
 func (t *tx) lock(statement string) {
 	if statement != "" {
 		t.exec(statement)
@@ -141,13 +148,21 @@ func (s *Store) transact(ctx context.Context, change func(*tx) error, idempotent
 		defer func() { <-s.writers }()
 	case <-ctx.Done():
 		return final{ctx.Err()}
+	case <-time.After(turnPatience):
+		return errBusy
 	}
-	begun, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: s.dialect.isolation})
+	return s.onConnection(ctx, func(ctx context.Context, conn *sql.Conn) error { return s.commit(ctx, conn, change, idempotent) })
+}
+
+func (s *Store) commit(ctx context.Context, conn *sql.Conn, change func(*tx) error, idempotent bool) error {
+	// The transaction's context also bounds its commit and its rollback.
+	begun, err := conn.BeginTx(ctx, &sql.TxOptions{Isolation: s.dialect.isolation})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = begun.Rollback() }()
 	t := &tx{ctx: ctx, sql: begun}
+	t.lock(s.dialect.afterBegin)
 	refusal := change(t)
 	if t.err != nil {
 		return t.err
@@ -156,15 +171,22 @@ func (s *Store) transact(ctx context.Context, change func(*tx) error, idempotent
 		return final{refusal}
 	}
 	if err = begun.Commit(); err != nil && !idempotent {
+		err = blame(ctx, err)
+		s.dropIdleAfter(err)
 		return final{s.dialect.explain(err)}
 	}
 	return err
 }
 
+// read runs a query that may be run again.
+func (s *Store) read(ctx context.Context, query func(context.Context, *sql.Conn) error) error {
+	return s.retry(ctx, func() error { return s.onConnection(ctx, query) })
+}
+
 // collect reads each row of a query into the fields of a T.
 func collect[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) (all []T, err error) {
-	err = s.retry(ctx, func() error {
-		rows, err := s.db.QueryContext(ctx, query, args...)
+	err = s.read(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		rows, err := conn.QueryContext(ctx, query, args...)
 		if err != nil {
 			return err
 		}

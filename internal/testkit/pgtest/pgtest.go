@@ -13,6 +13,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -60,12 +61,24 @@ func New(t testing.TB) *Server {
 	if out, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	s.must(err)
-	s.Address = free.Addr().String()
-	s.must(free.Close())
+	s.Address = s.freeAddress()
 	s.Start()
 	return s
+}
+
+func (s *Server) freeAddress() string {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	s.must(err)
+	s.must(free.Close())
+	return free.Addr().String()
+}
+
+func missing(t testing.TB, advice string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(advice)
+	}
+	t.Skip(advice)
 }
 
 func programs(t testing.TB) string {
@@ -75,11 +88,7 @@ func programs(t testing.TB) string {
 	}
 	path, err := exec.LookPath("initdb")
 	if err != nil {
-		const advice = "PostgreSQL is missing: install Debian's postgresql, or put initdb on the PATH"
-		if os.Getenv("CI") == "true" {
-			t.Fatal(advice)
-		}
-		t.Skip(advice)
+		missing(t, "PostgreSQL is missing: install Debian's postgresql, or put initdb on the PATH")
 	}
 	return filepath.Dir(path)
 }
@@ -144,6 +153,9 @@ func (s *Server) Stop() {
 func (s *Server) URL(database string) string {
 	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", User, Password, s.Address, database)
 }
+
+// Via gives one of the server's URLs with the address of a pooler or a proxy.
+func (s *Server) Via(address, url string) string { return strings.Replace(url, s.Address, address, 1) }
 
 // NewDatabase makes an empty database, and gives its URL.
 func (s *Server) NewDatabase(t testing.TB) string {

@@ -35,7 +35,7 @@ func durableSQL(path string) *config.SQL {
 		PluginName:   sqliteplugin.PluginName,
 		DatabaseName: uriPath(path),
 		ConnectAttributes: map[string]string{
-			"mode": "rw", "journal_mode": "wal", "synchronous": "full", "busy_timeout": "10000",
+			"mode": "rw", "journal_mode": "wal", "synchronous": "full", "fullfsync": "on", "busy_timeout": "10000",
 		},
 	}
 }
@@ -48,7 +48,7 @@ func uriPath(path string) string {
 
 // openDatabase opens an existing file, in SQLite's mode ro or rw.
 func openDatabase(path, mode string) (*sql.DB, error) {
-	return sql.Open("sqlite", "file:"+uriPath(path)+"?mode="+mode+"&_pragma=busy_timeout=10000&_pragma=synchronous=full")
+	return sql.Open("sqlite", "file:"+uriPath(path)+"?mode="+mode+"&_pragma=busy_timeout=10000&_pragma=synchronous=full&_pragma=fullfsync=on")
 }
 
 // prepareDatabase leaves a database of this build's schema at path, in the data folder dir.
