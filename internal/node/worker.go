@@ -109,6 +109,7 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 	var sweeping context.Context
 	sweeping, w.endSweep = context.WithCancel(context.Background())
 	go c.sweep(sweeping, w.residents)
+	go shedRuns(sweeping)
 	for _, poller := range w.pollers {
 		activities.Register(poller, config)
 		if err := poller.Start(); err != nil {
