@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 
 	"github.com/orchard/orchard/internal/node/embedded"
 	"github.com/orchard/orchard/internal/node/home"
@@ -59,6 +60,13 @@ type Connection struct {
 
 // dialTimeout bounds the wait for a server that someone else runs.
 const dialTimeout = 3 * time.Second
+
+// reconnection finds a server within a second of its return. The SDK's gaps grow to 10 s, which
+// would make a short cut outlast the deadlines of heartbeats and completions.
+var reconnection = grpc.ConnectParams{
+	Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
+	MinConnectTimeout: 20 * time.Second, // as the SDK has it
+}
 
 // Connect opens the store and connects to Temporal, starting the embedded server if it is the one to use.
 func Connect(ctx context.Context, config Config) (*Connection, error) {
@@ -125,6 +133,7 @@ func (c *Connection) dial(ctx context.Context, options client.Options) (err erro
 		options.ConnectionOptions.DialOptions = c.lease.DialOptions()
 		options.WorkerHeartbeatInterval = -1 // nobody watches these workers, and it slows their start and stop
 	} else {
+		options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, grpc.WithConnectParams(reconnection))
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, dialTimeout)
 		defer cancel()
