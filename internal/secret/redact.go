@@ -102,16 +102,21 @@ func (r *Redactor) JSON(data json.RawMessage) json.RawMessage {
 	if !json.Valid(data) {
 		return json.RawMessage(r.Text(string(data)))
 	}
-	out := make([]byte, 0, len(data))
-	for len(data) > 0 {
-		token, text := nextToken(data)
-		data = data[len(token):]
+	var out []byte
+	copied := 0
+	for at := 0; at < len(data); {
+		token, text := nextToken(data[at:])
 		if clean := r.Text(text); clean != text {
-			token = []byte(`"` + escapeJSON(clean, false) + `"`)
+			out = append(out, data[copied:at]...)
+			out = append(out, `"`+escapeJSON(clean, false)+`"`...)
+			copied = at + len(token)
 		}
-		out = append(out, token...)
+		at += len(token)
 	}
-	return out
+	if copied == 0 {
+		return data // most results hold no secret, and need no copy
+	}
+	return append(out, data[copied:]...)
 }
 
 // nextToken takes from valid JSON a string or a number with its text, or else one byte.

@@ -3,6 +3,7 @@ package text
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
@@ -19,6 +20,9 @@ func Decode(data []byte, declared string) string {
 	charset, err := htmlindex.Get(declared)
 	if err != nil {
 		charset = encoding.Nop
+	}
+	if (charset == encoding.Nop || charset == unicode.UTF8) && utf8.Valid(data) {
+		return string(TrimBOM(data)) // one copy, where a decoder makes several
 	}
 	// These decoders replace what they cannot read, so they give no error.
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), data)

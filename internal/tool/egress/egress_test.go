@@ -84,6 +84,20 @@ func TestDomains(t *testing.T) {
 	wantFailure(t, g.CheckHost("shop.example"), "policy", "allowed_domains")
 }
 
+func TestAWorkerIsUnableOnlyBeforeItSends(t *testing.T) {
+	g := standIn(t, func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "http://inside.example/", http.StatusFound)
+	})
+	g.Rules.Local, g.Ceiling.NoLocalHTTP = true, true
+	for address, want := range map[string]bool{"http://inside.example/": true, "http://a.example/": false} {
+		_, err := g.Do(t.Context(), Request{URL: address})
+		wantFailure(t, err, "policy", "--allow-local-http")
+		if toolenv.IsUnable(err) != want {
+			t.Errorf("%s: unable is not %t", address, want)
+		}
+	}
+}
+
 func TestRedirects(t *testing.T) {
 	g := standIn(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/loop" {

@@ -95,7 +95,7 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 		x.note(func(o *outcome) { o.failure = fmt.Errorf("the request to %s failed: %w", req.URL.Host, err) })
 		return nil, err
 	}
-	response.Body = &boundedBody{ReadCloser: response.Body, wire: r.wire}
+	response.Body = &boundedBody{ReadCloser: response.Body, wire: r.wire, exchange: x, declared: response.ContentLength}
 	if response.StatusCode >= http.StatusBadRequest && req.Method == http.MethodPost {
 		r.rejected(req, response, x)
 	}
@@ -121,11 +121,13 @@ func (r *remote) rejected(req *http.Request, response *http.Response, x *exchang
 	}
 }
 
-// boundedBody fails once a reply, with the notifications before it, is too large.
+// boundedBody fails once a reply, with the notifications before it, is too large. Once it is not small, it waits for room.
 type boundedBody struct {
 	io.ReadCloser
-	wire *wire
-	size int
+	wire     *wire
+	exchange *exchange
+	declared int64 // its length, or -1
+	size     int
 }
 
 func (b *boundedBody) Read(p []byte) (int, error) {
@@ -134,6 +136,15 @@ func (b *boundedBody) Read(p []byte) (int, error) {
 	if b.size > maxMessage {
 		b.wire.lose(errTooLarge)
 		return 0, errTooLarge
+	}
+	if b.exchange != nil && b.size > toolenv.Small && b.size-n <= toolenv.Small {
+		weight := int64(maxMessage)
+		if b.declared >= 0 {
+			weight = min(weight, b.declared)
+		}
+		if err := b.exchange.takeRoom(weight); err != nil {
+			return 0, err
+		}
 	}
 	return n, err
 }

@@ -9,8 +9,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -18,11 +20,14 @@ import (
 	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
-// serveHTTP starts a server with the tool "hello". Its front sees each request first, and reports whether it has answered.
+// serveHTTP starts a server with the tools "hello" and "lecture". Its front sees each request first, and reports whether it has answered.
 func serveHTTP(t *testing.T, stateless bool, front func(w http.ResponseWriter, r *http.Request, has func(string) bool) bool) Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "greeter", Version: "1"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "hello"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "hi"}}}, nil, nil
+	})
+	mcp.AddTool(server, &mcp.Tool{Name: "lecture"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: strings.Repeat("hi", toolenv.Small)}}}, nil, nil
 	})
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: stateless})
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -115,4 +120,37 @@ func TestHTTPIsGuarded(t *testing.T) {
 	defer elsewhere.Close()
 	_, err := Connect(callContext(t), Server{URL: elsewhere.URL})
 	wantError(t, err, "redirects to "+server.URL)
+}
+
+func TestALocalServerIsForAnotherWorker(t *testing.T) {
+	t.Parallel()
+	server := serveHTTP(t, false, func(http.ResponseWriter, *http.Request, func(string) bool) bool {
+		t.Error("a request was sent")
+		return true
+	})
+	env := toolenv.Env{Egress: effect.Egress{Local: true}, Ceiling: toolenv.Ceiling{NoLocalHTTP: true}}
+	if _, err := Connect(toolenv.With(t.Context(), env), server); !toolenv.IsUnable(err) {
+		t.Errorf("error = %v", err)
+	}
+}
+
+func TestALargeReplyWaitsForRoom(t *testing.T) {
+	t.Parallel()
+	server := serveHTTP(t, false, func(http.ResponseWriter, *http.Request, func(string) bool) bool { return false })
+	env, budget := toolenv.From(callContext(t)), toolenv.NewBudget()
+	hog := budget.Lease()
+	if err := hog.Take(t.Context(), 1<<40); err != nil {
+		t.Fatal(err)
+	}
+	env.Room = budget.Lease()
+	ctx := toolenv.With(t.Context(), env)
+	c := connect(ctx, t, server)
+	var released atomic.Bool
+	time.AfterFunc(time.Second, func() {
+		released.Store(true)
+		hog.Release()
+	})
+	if got, err := c.Call(ctx, "lecture", noArgs); len(got) <= toolenv.Small || !released.Load() {
+		t.Errorf("got %d bytes, %v; there was room: %t", len(got), err, released.Load())
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/orchard/orchard/internal/tool/egress"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 // outcome is what became of a request. The SDK does not tell whether one was sent, and
@@ -25,14 +26,16 @@ type outcome struct {
 // exchange travels in a request's context, and collects its outcome.
 type exchange struct {
 	guard egress.Guard
-	mu    sync.Mutex
-	got   outcome
+	// takeRoom waits until the call may hold so many bytes, or has ended.
+	takeRoom func(size int64) error
+	mu       sync.Mutex
+	got      outcome
 }
 
 type exchangeKey struct{}
 
 func begin(ctx context.Context) (context.Context, *exchange) {
-	x := &exchange{guard: egress.For(ctx)}
+	x := &exchange{guard: egress.For(ctx), takeRoom: func(size int64) error { return toolenv.From(ctx).Room.Take(ctx, size) }}
 	return context.WithValue(ctx, exchangeKey{}, x), x
 }
 
@@ -148,9 +151,20 @@ func (w *wire) Read(ctx context.Context) (jsonrpc.Message, error) {
 		w.lose(errors.New("the connection broke: " + err.Error()))
 	}
 	if response, ok := message.(*jsonrpc.Response); ok {
+		w.awaitRoom(response)
 		w.answered(response)
 	}
 	return message, err
+}
+
+// awaitRoom holds up a piped server's later replies until the call has room for this one. Over HTTP, boundedBody has waited.
+func (w *wire) awaitRoom(response *jsonrpc.Response) {
+	w.mu.Lock()
+	x := w.waiting[response.ID].exchange
+	w.mu.Unlock()
+	if x != nil {
+		_ = x.takeRoom(int64(len(response.Result))) // a call that has ended needs none
+	}
 }
 
 func (w *wire) answered(response *jsonrpc.Response) {

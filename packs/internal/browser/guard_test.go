@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/websocket"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 // reach tries each kind of request on a host, and gives when they have all ended.
@@ -61,6 +62,11 @@ func TestEveryRequestPassesTheGuard(t *testing.T) {
 	v.wantError("open", `{"url":"`+v.local+`"}`, "policy", "allow_local_http")
 	v.env.Egress.Local, v.env.Ceiling.NoLocalHTTP = true, true
 	v.wantError("open", `{"url":"`+v.local+`"}`, "policy", "--allow-local-http")
+	for address, want := range map[string]bool{v.local: true, "http://home.test/redirect?to=" + v.local: false} {
+		if _, err := v.call("open", `{"url":"`+address+`"}`); err == nil || toolenv.IsUnable(err) != want {
+			t.Errorf("%s: %v, and unable is not %t", address, err, want)
+		}
+	}
 	v.env.Ceiling.NoLocalHTTP = false
 	v.want("open", `{"url":"http://home.test/"}`, `Home`)
 

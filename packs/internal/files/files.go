@@ -2,6 +2,7 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -82,17 +83,36 @@ func readFile(ctx context.Context, args pathArgs) (contents, error) {
 		if err != nil {
 			return err
 		}
-		data, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
+		data, err := readWhole(ctx, file)
 		if err := errors.Join(err, file.Close()); err != nil {
 			return err
-		}
-		if len(data) > maxBytes {
-			return errTooLarge
 		}
 		result.Content, err = fileText(data)
 		return err
 	})
 	return result, err
+}
+
+// readWhole waits for room for the file.
+func readWhole(ctx context.Context, file *os.File) ([]byte, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > maxBytes {
+		return nil, errTooLarge
+	}
+	if err := toolenv.From(ctx).Room.Take(ctx, info.Size()); err != nil {
+		return nil, err
+	}
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead)) // so that it need not grow
+	if _, err := data.ReadFrom(io.LimitReader(file, maxBytes+1)); err != nil {
+		return nil, err
+	}
+	if data.Len() > maxBytes { // the file grew meanwhile
+		return nil, errTooLarge
+	}
+	return data.Bytes(), nil
 }
 
 type written struct {

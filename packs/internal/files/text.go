@@ -16,11 +16,14 @@ import (
 // fileText follows a byte order mark. Without one, each byte that is not UTF-8 is read as
 // Windows-1252, so that one stray byte does not garble the rest of a file.
 func fileText(data []byte) (string, error) {
+	if utf8.Valid(data) { // which no mark of UTF-16 or UTF-32 is
+		return text.Decode(data, ""), nil
+	}
 	// UTF-32 is not a charset of the web. It comes first, since one of its marks begins with one of UTF-16's.
 	if decoded, err := utf32.UTF32(utf32.BigEndian, utf32.ExpectBOM).NewDecoder().Bytes(data); err == nil {
 		return string(decoded), nil
 	}
-	if _, _, marked := charset.DetermineEncoding(data, ""); marked || utf8.Valid(data) {
+	if _, _, marked := charset.DetermineEncoding(data, ""); marked {
 		return text.Decode(data, ""), nil
 	}
 	if bytes.IndexByte(data, 0) >= 0 {

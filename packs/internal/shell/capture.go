@@ -1,10 +1,12 @@
 package shell
 
 import (
+	"context"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/secret"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 // capture keeps the start of a stream. It redacts first, so that the cut leaves no part of a secret.
@@ -12,35 +14,45 @@ type capture struct {
 	stream   *secret.Stream
 	limit    int
 	overflow func()
-	kept     strings.Builder
+	kept     *toolenv.Spool
+	err      error // of the spool; the command is left to finish
 }
 
-func newCapture(redactor *secret.Redactor, limit int, overflow func()) *capture {
-	return &capture{stream: redactor.Stream(), limit: limit, overflow: overflow}
+func newCapture(ctx context.Context, limit int, overflow func()) *capture {
+	return &capture{stream: toolenv.From(ctx).Redactor.Stream(), limit: limit, overflow: overflow, kept: toolenv.NewSpool(ctx)}
 }
 
 func (c *capture) Write(piece []byte) (int, error) {
-	if c.kept.Len() <= c.limit {
+	if c.keeping() {
 		c.keep(c.stream.Next(string(piece)))
 	}
 	return len(piece), nil
 }
 
+func (c *capture) keeping() bool { return c.err == nil && c.kept.Len() <= c.limit }
+
 func (c *capture) keep(text string) {
-	c.kept.WriteString(text)
+	_, c.err = c.kept.Write([]byte(text))
 	if c.kept.Len() > c.limit {
 		c.overflow()
 	}
 }
 
-// finish gives the text, which ends in … if it was cut.
-func (c *capture) finish() string {
-	if c.kept.Len() <= c.limit {
+// finish waits for room for the text, which ends in … if it was cut.
+func (c *capture) finish() (string, error) {
+	if c.keeping() {
 		c.keep(c.stream.Rest())
 	}
-	text := c.kept.String()
+	if c.err != nil {
+		return "", c.err
+	}
+	data, err := c.kept.Bytes()
+	if err != nil {
+		return "", err
+	}
+	text := string(data)
 	if len(text) > c.limit {
 		text = value.Clip(text, c.limit)
 	}
-	return strings.ToValidUTF8(text, "\uFFFD")
+	return strings.ToValidUTF8(text, "\uFFFD"), nil
 }

@@ -2,6 +2,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,15 +80,22 @@ func run(ctx context.Context, command string, timeout time.Duration, limit int, 
 		return outcome{}, errors.New("a command cannot hold a NUL character")
 	}
 	late := &effect.Failure{Kind: "timeout", Message: fmt.Sprintf("the command did not finish in %g s, and was stopped", timeout.Seconds())}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, toolenv.Interrupted(late))
+	limited, cancel := context.WithTimeoutCause(ctx, timeout, toolenv.Interrupted(late))
 	defer cancel()
 	env := toolenv.From(ctx)
 	cmd := exec.Command(process.Shell, "-c", "--", command)
 	cmd.Dir, cmd.Env = env.Dir, process.Environment("ORCH_IDEMPOTENCY_KEY="+env.Key)
-	stdout, stderr := newCapture(env.Redactor, limit, overflow), newCapture(env.Redactor, limit, overflow)
-	code, err := process.Run(ctx, cmd, stdout, stderr)
+	stdout, stderr := newCapture(ctx, limit, overflow), newCapture(ctx, limit, overflow)
+	defer stdout.kept.Close()
+	defer stderr.kept.Close()
+	code, err := process.Run(limited, cmd, stdout, stderr)
 	if err != nil {
 		return outcome{}, err
 	}
-	return outcome{code, stdout.finish(), stderr.finish()}, nil
+	out, outErr := stdout.finish()
+	diagnostics, diagnosticsErr := stderr.finish()
+	if err := cmp.Or(outErr, diagnosticsErr); err != nil {
+		return outcome{}, toolenv.Interrupted(err) // the command has run
+	}
+	return outcome{code, out, diagnostics}, nil
 }
