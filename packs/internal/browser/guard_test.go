@@ -62,7 +62,7 @@ func TestEveryRequestPassesTheGuard(t *testing.T) {
 	v.wantError("open", `{"url":"`+v.local+`"}`, "policy", "allow_local_http")
 	v.env.Egress.Local, v.env.Ceiling.NoLocalHTTP = true, true
 	v.wantError("open", `{"url":"`+v.local+`"}`, "policy", "--allow-local-http")
-	for address, want := range map[string]bool{v.local: true, "http://home.test/redirect?to=" + v.local: false} {
+	for address, want := range map[string]bool{v.local: true, "http://public.test/redirect?to=" + v.local: false} {
 		if _, err := v.call("open", `{"url":"`+address+`"}`); err == nil || toolenv.IsUnable(err) != want {
 			t.Errorf("%s: %v, and unable is not %t", address, err, want)
 		}
@@ -79,7 +79,7 @@ func TestEveryRequestPassesTheGuard(t *testing.T) {
 		t.Errorf("another process got %s from the proxy", response.Status)
 	}
 	for _, request := range v.seen(&v.requests) {
-		if !strings.HasPrefix(request, "home.test/") && !strings.HasPrefix(request, "friend.test/") {
+		if host, _, _ := strings.Cut(request, "/"); !slices.Contains([]string{"home.test", "friend.test", "public.test"}, host) {
 			t.Errorf("%s got past the guard", request)
 		}
 	}

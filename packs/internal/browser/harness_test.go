@@ -72,6 +72,9 @@ func newVisit(t *testing.T, pages map[string]string) *visit {
 			if v.record(&v.resolved, host); !strings.HasSuffix(host, ".test") {
 				return nil, errors.New("no such host")
 			}
+			if host == "public.test" { // the guard takes it for public, and Connect still dials our server
+				return []netip.Addr{netip.MustParseAddr("203.0.113.7")}, nil
+			}
 			return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
 		}
 		guard.Connect = func(context.Context, netip.AddrPort) (net.Conn, error) {
