@@ -47,9 +47,9 @@ type Config struct {
 	AllowEnv func(name string) bool
 	// Ceiling is what else programs may not do on this worker.
 	Ceiling toolenv.Ceiling
-	// IsOpen reports whether a run, or one that continues it, is open. Without
-	// it, the lock of a run that ended without releasing it is never taken over.
-	IsOpen func(ctx context.Context, workflowID, firstRunID string) (bool, error)
+	// Runs answers for the Temporal server. Without it, a run that waits for its session is never woken,
+	// and the lock of a run that ended without releasing it is never taken over.
+	Runs Runs
 	// PauseSchedule, if set, pauses the schedule of an agent whose triggers have reached their cap.
 	PauseSchedule func(ctx context.Context, agent string) error
 	// HostQueue is the task queue that only this worker serves; none if it is alone on its queue anyway.
@@ -237,6 +237,8 @@ func isPermanent(err error) bool {
 // notStarted answers an effect that could not begin, and so has done and cost nothing.
 func notStarted(req effect.Request, err error) (effect.Result, error) {
 	switch {
+	case req.Commit != nil && req.Commit.Abandon: // the run must not wait for this, since a sweep does it too
+		return effect.Result{}, nil
 	case req.Model != nil:
 		return fault(err, !isPermanent(err)), nil
 	case isPermanent(err):

@@ -19,12 +19,16 @@ func (j *job) callWithinCap(ctx context.Context) effect.Result {
 	shared, asked := j.Model.Shared, int64(j.Model.MaxTokens)
 	input, perToken := shared.Price.Worst(shared.Prompt)
 	r := store.Reservation{
-		Agent: shared.Agent, Key: j.Run.Key, Cap: shared.Cap,
+		Agent: shared.Agent, Key: j.Run.Key + " " + j.attempt(ctx).Execution, Cap: shared.Cap,
 		Least: input.Plus(perToken.Times(min(asked, policy.UsefulTokens))), Most: input.Plus(perToken.Times(asked)),
+	}
+	before, err := j.Store.TriggerSpend(ctx, shared.Agent)
+	if err != nil {
+		return fault(err, true)
 	}
 	granted, err := j.reserve(ctx, r)
 	if errors.Is(err, store.ErrCapped) {
-		if err = j.stopTriggers(ctx); err == nil {
+		if err = j.stopTriggers(ctx, before.Resets); err == nil {
 			return effect.Result{Capped: true, Unsent: true}
 		}
 	}
@@ -52,7 +56,7 @@ func (j *job) callWithinCap(ctx context.Context) effect.Result {
 	err = j.Store.Settle(settling, r, cost)
 	result.Capped = granted < r.Most && result.Reply != nil && result.Reply.Finish == effect.CutOff
 	if result.Capped {
-		err = errors.Join(err, j.stopTriggers(ctx))
+		err = errors.Join(err, j.stopTriggers(ctx, before.Resets))
 	}
 	if err != nil {
 		activity.GetLogger(ctx).Warn("the triggers' spend is not up to date", "error", j.errorText(err.Error()))
@@ -86,9 +90,9 @@ func (j *job) renew(ctx context.Context, r store.Reservation) {
 	}
 }
 
-func (j *job) stopTriggers(ctx context.Context) error {
+func (j *job) stopTriggers(ctx context.Context, resets int64) error {
 	shared := j.Model.Shared
-	if err := j.Store.StopTriggers(ctx, shared.Agent, j.workflowID, shared.Cap); err != nil {
+	if err := j.Store.StopTriggers(ctx, shared.Agent, j.workflowID, shared.Cap, resets); err != nil {
 		return err
 	}
 	if j.PauseSchedule == nil {

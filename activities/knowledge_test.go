@@ -174,7 +174,7 @@ func TestSemanticRecallFindsWhatThePromptLacks(t *testing.T) {
 		h := newHarness(t, agent)
 		for i, said := range [][2]string{{"s", "my cat is Tom"}, {"other", "my cat is Felix"}, {"s", "hello"}, {"s", "cat food"}} {
 			h.run.Session, h.run.Key = said[0], fmt.Sprint("run-a-", i)
-			h.do(effect.Effect{Commit: &effect.Commit{Exchanges: []effect.Exchange{{Memory: "Desk", Goal: said[1], Answer: "noted"}}}})
+			h.do(effect.Effect{Step: i, Commit: &effect.Commit{Exchanges: []effect.Exchange{{Memory: "Desk", Goal: said[1], Answer: "noted"}}}})
 		}
 		scope := store.Scope{Memory: "Desk", Session: "s"}
 		for i := range 8 {

@@ -22,22 +22,20 @@ const (
 	factOverhead = 8
 )
 
-// facts is the toolenv.Facts of one scope.
-type facts struct {
-	store *store.Store
-	scope store.Scope
-}
+// facts is the toolenv.Facts of one job's memory.
+type facts struct{ *job }
 
 func (f facts) Remember(ctx context.Context, key, text string) error {
-	return f.store.Remember(ctx, f.scope, key, text)
+	_, err := f.Store.SetFact(ctx, f.attempt(ctx), f.scope(f.agent.Memory.Name), key, &text)
+	return err
 }
 
 func (f facts) Forget(ctx context.Context, key string) (bool, error) {
-	return f.store.Forget(ctx, f.scope, key)
+	return f.Store.SetFact(ctx, f.attempt(ctx), f.scope(f.agent.Memory.Name), key, nil)
 }
 
 func (f facts) All(ctx context.Context) ([]effect.Fact, error) {
-	stored, err := f.store.Facts(ctx, f.scope)
+	stored, err := f.Store.Facts(ctx, f.scope(f.agent.Memory.Name))
 	all := make([]effect.Fact, len(stored))
 	for i, fact := range stored {
 		all[i] = effect.Fact(fact)

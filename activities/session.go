@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"go.temporal.io/sdk/activity"
+
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/store"
 )
@@ -19,17 +21,24 @@ func (j *job) owner() store.Owner {
 	return store.Owner{Workflow: j.workflowID, FirstRun: j.Run.Key[:max(0, strings.LastIndexByte(j.Run.Key, '-'))]}
 }
 
+func (j *job) attempt(ctx context.Context) store.Attempt {
+	return store.Attempt{Owner: j.owner(), Execution: activity.GetInfo(ctx).WorkflowExecution.RunID, Step: j.Step, Runs: j.Runs}
+}
+
 // begin takes the locks and loads the state. That is not redacted: it came out
 // of a workflow, and the next commit would store the placeholder for good.
 func (j *job) begin(ctx context.Context) (effect.Result, error) {
-	holder, err := j.lock(ctx)
+	version, err := j.lock(ctx)
+	if held, ok := errors.AsType[*store.HeldError](err); ok {
+		return effect.Result{Session: &effect.Session{LockedBy: held.By.Workflow}}, nil
+	}
+	if errors.Is(err, store.ErrStale) {
+		return failed("concurrency", err), nil
+	}
 	if err != nil {
 		return effect.Result{}, err
 	}
-	session := &effect.Session{LockedBy: holder}
-	if holder != "" {
-		return effect.Result{Session: session}, nil
-	}
+	session := &effect.Session{Version: version}
 	for _, memory := range j.Begin.Memories {
 		state, err := j.Store.State(ctx, j.scope(memory))
 		if err != nil {
@@ -46,30 +55,11 @@ func (j *job) begin(ctx context.Context) (effect.Result, error) {
 	return effect.Result{Session: session}, nil
 }
 
-// lock takes the locks, from closed runs too, or names the open run that has one.
-func (j *job) lock(ctx context.Context) (holder string, err error) {
-	for {
-		err := j.Store.Lock(ctx, j.owner(), j.Run.Session, j.Begin.Memories)
-		held, ok := errors.AsType[*store.HeldError](err)
-		if !ok {
-			return "", err
-		}
-		open := true
-		if j.IsOpen != nil {
-			if open, err = j.IsOpen(ctx, held.By.Workflow, held.By.FirstRun); err != nil {
-				return "", fmt.Errorf("asking whether run %s is open: %w", held.By.Workflow, err)
-			}
-		}
-		if open {
-			return held.By.Workflow, nil
-		}
-		if err := j.Store.Unlock(ctx, held.By); err != nil {
-			return "", err
-		}
-	}
-}
-
 func (j *job) commit(ctx context.Context) (effect.Result, error) {
+	if j.Commit.Abandon {
+		j.abandon(ctx)
+		return effect.Result{}, nil
+	}
 	changes := map[string]store.Change{}
 	for _, v := range j.Commit.State {
 		stored, err := v.Value.MarshalJSON()
@@ -87,11 +77,21 @@ func (j *job) commit(ctx context.Context) (effect.Result, error) {
 			store.Message{Role: string(effect.Assistant), Text: j.redactor.Text(e.Answer)})
 		changes[e.Memory] = change
 	}
+	by := j.attempt(ctx)
 	err := j.Store.Commit(ctx, store.Turn{
-		Key: j.Run.Key, Owner: j.owner(), Session: j.Run.Session, Locked: j.Commit.Locked, Changes: changes, Release: j.Commit.Release,
+		By: by, Key: j.Run.Key, Reset: j.Run.Execution != "" && j.Run.Execution != by.Execution,
+		Session: j.Run.Session, Locked: j.Commit.Locked, Version: j.Commit.Version, Changes: changes, Release: j.Commit.Release,
 	})
-	if errors.Is(err, store.ErrLockLost) {
-		return failed("concurrency", err), nil
+	if refusesTurn(err) {
+		return failed("concurrency", fmt.Errorf("the turn was not saved: %w", err)), nil
+	}
+	if err == nil && j.Commit.Release {
+		j.wakeNext(ctx)
 	}
 	return effect.Result{}, err
+}
+
+func refusesTurn(err error) bool {
+	return errors.Is(err, store.ErrLockLost) || errors.Is(err, store.ErrStale) ||
+		errors.As(err, new(*store.HeldError)) || errors.As(err, new(*store.ChangedError))
 }

@@ -2,24 +2,80 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/value"
+	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/store/storetest"
 )
 
 var recallAll = effect.Effect{Context: &effect.Context{}}
 
-func TestTurnsTakeTurns(t *testing.T) {
-	h, open := newHarness(t, desk()), map[string]bool{"run-a": true}
-	h.cfg.IsOpen = func(_ context.Context, _, firstRun string) (bool, error) { return open[firstRun], nil }
-	as := func(key string, e effect.Effect) effect.Result {
-		h.run.Key = key
-		return h.do(e)
+// otherRuns is a server that lists the given runs as earlier ones, and may then fail.
+type otherRuns struct {
+	storetest.Runs
+	earlier []Started
+	failure error
+}
+
+func (r *otherRuns) StartedBefore(context.Context, string, int64) ([]Started, error) {
+	return r.earlier, r.failure
+}
+
+func (h *harness) as(run string, step int, e effect.Effect) effect.Result {
+	h.Helper()
+	h.run.Key, e.Step = fmt.Sprint(run, "-", step), step
+	return h.do(e)
+}
+
+func TestOnlyEarlierRunsThatShareStateAreWaitedFor(t *testing.T) {
+	h, server := newHarness(t, desk()), &otherRuns{failure: errors.New("the list is cut short")}
+	h.cfg.Runs = server
+	encoded, err := ir.Encode(&ir.Program{Version: ir.Version, Files: []string{"desk.orch"}, Agents: []ir.Agent{desk()}, States: make([]ir.State, 1)})
+	must(t, err)
+	stateful, err := h.cfg.Store.PutProgram(t.Context(), encoded)
+	must(t, err)
+	server.earlier = []Started{
+		{store.Owner{Workflow: "undeployed", FirstRun: "1"}, 1, effect.PinRequest{Agent: "Nobody"}},
+		{store.Owner{Workflow: "stateless", FirstRun: "2"}, 2, effect.PinRequest{Program: h.run.Program}},
+		{store.Owner{Workflow: "late", FirstRun: "3"}, 3, effect.PinRequest{Program: stateful}},
 	}
+	begin := func(began int64) effect.Effect {
+		return effect.Effect{Begin: &effect.Begin{Memories: []string{"Desk"}, Began: began}}
+	}
+	if got := h.as("run-a", 1, begin(4)).Session.LockedBy; got != "late" {
+		t.Errorf("it waits behind %q", got)
+	}
+	server.End("3")
+	if got := h.as("run-a", 3, begin(4)).Session.LockedBy; got != "" {
+		t.Errorf("it waits behind %q, which has ended", got)
+	}
+	h.as("run-b", 1, begin(5))
+	h.as("run-a", 4, effect.Effect{Commit: &effect.Commit{Locked: []string{"Desk"}, Abandon: true}})
+	if got := server.Woken(); got != "run-b" {
+		t.Errorf("it woke %q", got)
+	}
+}
+
+func TestALateAttemptLeavesALaterFact(t *testing.T) {
+	h := newHarness(t, desk())
+	for _, step := range []int{2, 3, 2} {
+		h.as("run-a", step, effect.Effect{Tool: &effect.ToolCall{Pack: "memory", Tool: "remember", Args: fmt.Appendf(nil, `{"key":"k","value":%d}`, step)}})
+	}
+	if got := h.do(recallAll).Context.Facts; !reflect.DeepEqual(got, []effect.Fact{{Key: "k", Value: "3"}}) {
+		t.Errorf("facts = %+v", got)
+	}
+}
+
+func TestTurnsTakeTurns(t *testing.T) {
+	h, server := newHarness(t, desk()), &otherRuns{}
+	h.cfg.Runs = server
 	owed, err := value.ParseMoney("$1.50")
 	must(t, err)
 	begin := effect.Effect{Begin: &effect.Begin{Memories: []string{"Desk"}}}
@@ -29,22 +85,22 @@ func TestTurnsTakeTurns(t *testing.T) {
 		Locked:    []string{"Desk"},
 	}}
 
-	if s := as("run-a-1", begin).Session; s.LockedBy != "" || s.State != nil {
+	if s := h.as("run-a", 1, begin).Session; s.LockedBy != "" || s.State != nil {
 		t.Fatalf("the first turn got %+v", s)
 	}
 	for range 2 {
-		if failure := as("run-a-7", commit).Error; failure != nil {
+		if failure := h.as("run-a", 7, commit).Error; failure != nil {
 			t.Fatal(failure)
 		}
 	}
-	if s := as("run-b-1", begin).Session; s.LockedBy == "" || s.State != nil {
+	if s := h.as("run-b", 1, begin).Session; s.LockedBy == "" || s.State != nil {
 		t.Errorf("behind an open run: %+v", s)
 	}
-	open["run-a"] = false
-	if s := as("run-b-2", begin).Session; s.LockedBy != "" || len(s.State) != 1 || s.State[0].Value.String() != "$1.50" {
+	server.End("run-a")
+	if s := h.as("run-b", 2, begin).Session; s.LockedBy != "" || len(s.State) != 1 || s.State[0].Value.String() != "$1.50" {
 		t.Errorf("behind a closed run: %+v", s)
 	}
-	wantFailure(t, as("run-a-9", commit).Error, "concurrency", "no longer holds")
+	wantFailure(t, h.as("run-a", 9, commit).Error, "concurrency", "no longer holds")
 
 	want := []effect.Message{{Role: effect.User, Text: "a\x00b"}, {Role: effect.Assistant, Text: "«T_TOKEN»"}}
 	if got := h.do(recallAll).Context.Conversation; !reflect.DeepEqual(got, want) {

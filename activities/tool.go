@@ -113,7 +113,7 @@ func (j *job) toolArgs() (json.RawMessage, error) {
 
 func (j *job) toolEnv() (toolenv.Env, error) {
 	env := toolenv.Env{
-		Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j.Store, j.scope(j.agent.Memory.Name)},
+		Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j},
 		Egress: j.Tool.Egress, Ceiling: j.Ceiling, Redactor: j.redactor, SecretFiles: j.env.Files(),
 	}
 	if j.traits().Resident {

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -11,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/interceptor"
 	sdk "go.temporal.io/sdk/worker"
 
@@ -34,7 +31,7 @@ type Options struct {
 	MaxActivities, MaxWorkflowTasks int
 	// Board, if set, is where this process can read its model calls' text as it arrives.
 	Board *live.Board
-	// Activities gets its Store, Home, IsOpen and Searchable from the connection, and its text goes to the board.
+	// Activities gets its Store, Home, Runs and Searchable from the connection, and its text goes to the board.
 	Activities activities.Config
 }
 
@@ -70,9 +67,11 @@ var nameBinary = sync.OnceFunc(func() {
 
 // StartWorker starts serving a queue.
 func (c *Connection) StartWorker(options Options) (*Worker, error) {
-	if err := c.noteServer(); err != nil {
+	server, err := c.noteServer()
+	if err != nil {
 		return nil, err
 	}
+	runs := newServerRuns(c, server)
 	nameBinary()
 	w := &Worker{failed: make(chan error, 1), residents: resident.NewTable()}
 	settings := sdk.Options{
@@ -97,7 +96,7 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 	if config.Telemetry != nil {
 		settings.Interceptors = append(settings.Interceptors, config.Telemetry.Interceptor())
 	}
-	config.Store, config.Home, config.IsOpen, config.Searchable, config.Residents = c.Store, c.home, c.isOpen, c.searchable, w.residents
+	config.Store, config.Home, config.Runs, config.Searchable, config.Residents = c.Store, c.home, runs, c.searchable, w.residents
 	board := cmp.Or(options.Board, &live.Board{})
 	config.OnText, config.OnTextEnd, w.endLive = board.Add, board.End, c.publish(board)
 	w.pollers = []sdk.Worker{sdk.New(c.Client, options.Queue, settings)}
@@ -108,7 +107,7 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 	}
 	var sweeping context.Context
 	sweeping, w.endSweep = context.WithCancel(context.Background())
-	go c.sweep(sweeping, w.residents)
+	go c.sweep(sweeping, runs, w.residents)
 	go shedRuns(sweeping)
 	for _, poller := range w.pollers {
 		activities.Register(poller, config)
@@ -162,22 +161,6 @@ func (w *Worker) Stop() {
 	stopping.Wait()
 	for deadline := time.Now().Add(windUp); w.running.count.Load() > 0 && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
-	}
-}
-
-func (c *Connection) isOpen(ctx context.Context, workflowID, firstRunID string) (bool, error) {
-	described, err := c.Client.DescribeWorkflowExecution(ctx, workflowID, "")
-	if missing := (*serviceerror.NotFound)(nil); errors.As(err, &missing) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	switch info := described.GetWorkflowExecutionInfo(); info.GetStatus() {
-	case enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW, enumspb.WORKFLOW_EXECUTION_STATUS_PAUSED:
-		return info.GetFirstRunId() == "" || info.GetFirstRunId() == firstRunID, nil // older servers leave it out
-	default:
-		return false, nil
 	}
 }
 

@@ -43,43 +43,8 @@ func (s *Service) TakeOver(ctx context.Context, claim *Claim, id string) error {
 	return nil
 }
 
-const (
-	// A workflow task that waits this long has no worker, whatever pollers the server remembers.
-	unservedAfter = 5 * time.Second
-	// A cancelled run may be waiting for an effect that must not be cut off.
-	cancelPatience = 30 * time.Second
-	cancelPoll     = 100 * time.Millisecond
-)
-
-// Cancel asks a run to stop, and terminates it if no worker is there to hear.
-// The status that it gives is still open if the run is slow to wind down.
-func (s *Service) Cancel(ctx context.Context, id string) (*Run, error) {
-	if err := s.Client.CancelWorkflow(ctx, id, ""); err != nil && !isNotFound(err) {
-		return nil, fmt.Errorf("cancelling run %s: %w", id, err)
-	}
-	for deadline := time.Now().Add(cancelPatience); time.Now().Before(deadline); {
-		run, err := s.Describe(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		if !run.State.Open() {
-			s.Claims.forget(run.Queue)
-			break
-		}
-		if run.Interrupted || s.unserved(ctx, run) {
-			if err := s.terminate(ctx, id, "canceled while no worker served it"); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(cancelPoll):
-		}
-	}
-	return s.Status(ctx, id)
-}
+// A workflow task that waits this long has no worker, whatever pollers the server remembers.
+const unservedAfter = 5 * time.Second
 
 // Unpolled reports whether no worker has lately polled the queue of an open run. In doubt it says no.
 func (s *Service) Unpolled(ctx context.Context, run *Run) bool {
@@ -97,11 +62,24 @@ func (s *Service) unserved(ctx context.Context, run *Run) bool {
 	return time.Since(task.GetScheduledTime().AsTime()) > unservedAfter || s.Unpolled(ctx, run)
 }
 
-func (s *Service) terminate(ctx context.Context, id, reason string) error {
-	if err := s.Client.TerminateWorkflow(ctx, id, "", reason); err != nil && !isNotFound(err) {
+func (s *Service) terminate(ctx context.Context, id, execution, reason string) error {
+	if err := s.Client.TerminateWorkflow(ctx, id, execution, reason); err != nil && !isNotFound(err) {
 		return fmt.Errorf("terminating run %s: %w", id, err)
 	}
 	return nil
+}
+
+// Behind names the run that a waiting one is behind now, or none if it is next. A run that
+// waits hears of no turn before its own, so the one that it was last told of may have ended.
+func (s *Service) Behind(ctx context.Context, id, told string) string {
+	if s.Store == nil {
+		return told
+	}
+	ahead, inLine, err := s.Store.Ahead(ctx, id)
+	if err != nil || !inLine {
+		return told
+	}
+	return ahead
 }
 
 // Trouble names a failure that the run keeps meeting, and of which its program never hears. It is empty if there is none.

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func (s *Service) List(ctx context.Context, limit int) ([]Summary, error) {
 func (s *Service) listed(ctx context.Context, info *workflowpb.WorkflowExecutionInfo) (Summary, error) {
 	id := info.GetExecution().GetWorkflowId()
 	summary := summarize(id, info.GetType().GetName(), info.GetStatus(), listedMemo[bool](info, contract.MemoHalted), info.GetStartTime().AsTime())
-	summary.Session = listedMemo[Origin](info, MemoOrigin).Session
+	summary.Session = ListedSession(info)
 	if !summary.State.Open() {
 		return summary, nil
 	}
@@ -95,4 +96,14 @@ func (s *Service) Latest(ctx context.Context) (*Run, error) {
 		}
 	}
 	return nil, nil
+}
+
+// ListedSession gives the session that a run's memo names. It is empty unless orch started the run.
+func ListedSession(info *workflowpb.WorkflowExecutionInfo) string {
+	return listedMemo[Origin](info, MemoOrigin).Session
+}
+
+// FirstRun gives the run ID by which the store knows a run. Older servers may leave it out.
+func FirstRun(info *workflowpb.WorkflowExecutionInfo) string {
+	return cmp.Or(listedMemo[string](info, contract.MemoFirstRun), info.GetFirstRunId())
 }

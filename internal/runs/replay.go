@@ -24,6 +24,9 @@ func (s *Service) addProgress(ctx context.Context, run *Run) error {
 	if progress := last.Load(); err == nil && progress != nil {
 		run.setProgress(progress)
 	}
+	if run.Holder != "" {
+		run.Holder = s.Behind(ctx, run.ID, run.Holder)
+	}
 	return err
 }
 

@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/store"
 )
 
 // Service reaches the runs of one namespace.
@@ -23,6 +24,7 @@ type Service struct {
 	Client    client.Client
 	Namespace string
 	Storage   converter.ExternalStorage // the client's, for replays
+	Store     *store.Store              // nil where there is none
 	Claims    Claims
 }
 
@@ -115,7 +117,7 @@ const withdrawnReason = "withdrawn before its turn began: an interrupted run hel
 
 // Withdraw ends a run that is still waiting for its session, and frees its ID for another run.
 func (s *Service) Withdraw(ctx context.Context, id string) error {
-	return s.terminate(ctx, id, withdrawnReason)
+	return s.terminate(ctx, id, "", withdrawnReason)
 }
 
 func (s *Service) wasWithdrawn(ctx context.Context, id string) bool {

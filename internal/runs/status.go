@@ -59,6 +59,8 @@ type Run struct {
 	Pending   []string          `json:"pending,omitempty"`
 	Approvals []effect.Approval `json:"approvals,omitempty"`
 	Holder    string            `json:"holder,omitempty"`
+	// Committed is set by Cancel for a run that it is too late to stop.
+	Committed bool `json:"committed,omitempty"`
 	// Stale says why history could not be replayed. Usage is then that of the last rollover.
 	Stale string `json:"stale,omitempty"`
 

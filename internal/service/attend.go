@@ -131,7 +131,7 @@ func (a *Attendant) Tend(ctx context.Context) (behind string, err error) {
 	default:
 	}
 	if progress := a.Progress(); progress != nil && progress.LockedBy != "" {
-		return a.waitBehind(ctx, progress.LockedBy)
+		return a.waitBehind(ctx, a.service.Runs.Behind(ctx, a.ID, progress.LockedBy))
 	}
 	return "", nil
 }
@@ -143,11 +143,14 @@ func (e *SessionHeldError) Error() string {
 	return fmt.Sprintf("an interrupted run holds the session %q", e.By.Session)
 }
 
-// waitBehind withdraws a run that this process began, if the holder of its session is interrupted.
+// waitBehind withdraws a run that this process began, if the run whose turn it is has been interrupted.
 func (a *Attendant) waitBehind(ctx context.Context, id string) (behind string, err error) {
+	if id == "" {
+		return "", nil
+	}
 	holder, err := a.service.Runs.Describe(ctx, id)
 	if err != nil || !holder.State.Open() {
-		return "", nil // the run asks for its session again, and then this looks again
+		return "", nil // the line is about to move on, and then this looks again
 	}
 	if !holder.Interrupted {
 		return id, nil

@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -110,26 +109,9 @@ func (s *Service) DeleteMemory(ctx context.Context, scope store.Scope, force boo
 	if sessions, err = db.Sessions(ctx, scope.Memory); err != nil {
 		return nil, err
 	}
-	return sessions, deleteUnderLock(ctx, db, scope, force)
-}
-
-// deleteUnderLock takes the session's lock as a turn would, so that no turn saves the old state again.
-// If this process dies with it, the next turn finds no run of this name and takes it over.
-func deleteUnderLock(ctx context.Context, db *store.Store, scope store.Scope, force bool) error {
-	owner := store.Owner{Workflow: "orch-memory-delete", FirstRun: rand.Text()}
-	for {
-		err := db.Lock(ctx, owner, scope.Session, []string{scope.Memory})
-		held, ok := errors.AsType[*store.HeldError](err)
-		switch {
-		case err == nil:
-			return errors.Join(db.DeleteMemory(ctx, scope), db.Unlock(context.WithoutCancel(ctx), owner))
-		case !ok:
-			return err
-		case !force:
-			return refusal{err, Conflict}
-		}
-		if err := db.Unlock(ctx, held.By); err != nil {
-			return err
-		}
+	err = db.DeleteMemory(ctx, scope, force)
+	if errors.As(err, new(*store.HeldError)) {
+		return sessions, refusal{err, Conflict}
 	}
+	return sessions, err
 }

@@ -78,7 +78,7 @@ func (s *Service) connect(ctx context.Context, existing bool) error {
 		return err
 	}
 	s.Node = c
-	s.Runs = &runs.Service{Client: c.Client, Namespace: c.Namespace, Storage: c.Storage, Claims: runs.Claims(filepath.Join(s.Home, "runs"))}
+	s.Runs = &runs.Service{Client: c.Client, Namespace: c.Namespace, Storage: c.Storage, Store: c.Store, Claims: runs.Claims(filepath.Join(s.Home, "runs"))}
 	return nil
 }
 

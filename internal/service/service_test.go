@@ -159,7 +159,7 @@ func TestALockedSessionIsDeletedOnlyByForce(t *testing.T) {
 	db, err := store.Open(ctx, "", s.Home)
 	must(t, err)
 	must(t, db.Remember(ctx, scope, "colour", "red"))
-	must(t, db.Lock(ctx, store.Owner{Workflow: "run-1", FirstRun: "a"}, scope.Session, []string{scope.Memory}))
+	must(t, errorOf(db.Lock(ctx, store.Attempt{Owner: store.Owner{Workflow: "run-1", FirstRun: "a"}}, store.Place{Session: scope.Session, Memories: []string{scope.Memory}})))
 	must(t, db.Close())
 
 	if _, err := s.Collect(ctx, false); err == nil || !strings.Contains(err.Error(), "no server to ask") {

@@ -150,6 +150,7 @@ func (s *Store) Remove(ctx context.Context, g *Garbage) error {
 	err := inBatches(ctx, s, "", g.scopes, func(t *tx, id string) {
 		if t.exec(`UPDATE scopes SET written = written WHERE id = $1 AND written < $2`, id, g.before) {
 			t.deleteScope(id)
+			t.exec(`DELETE FROM state_changes WHERE scope = $1`, id)
 		}
 	})
 	if err != nil {
@@ -170,6 +171,8 @@ func (s *Store) Remove(ctx context.Context, g *Garbage) error {
 	}
 	return inBatches(ctx, s, "", g.runs, func(t *tx, run string) {
 		t.exec(`DELETE FROM locks WHERE first_run IN (SELECT first_run FROM runs WHERE workflow = $1 AND written < $2)`, []byte(run), g.before)
+		t.exec(`DELETE FROM waiters WHERE workflow = $1 AND first_run IN (SELECT first_run FROM runs WHERE workflow = $1 AND written < $2)`, []byte(run), g.before)
+		t.exec(`DELETE FROM marks WHERE workflow = $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE workflow = $1 AND written >= $2)`, []byte(run), g.before)
 		t.exec(`DELETE FROM commits WHERE run = $1 AND written < $2`, []byte(run), g.before)
 		t.exec(`DELETE FROM runs WHERE workflow = $1 AND written < $2`, []byte(run), g.before)
 	})

@@ -25,22 +25,37 @@ func (t *tx) touch(sc Scope) string {
 // Fact is something remembered.
 type Fact struct{ Key, Value string }
 
-// Remember sets a fact.
+// Remember sets a fact, for no run.
 func (s *Store) Remember(ctx context.Context, sc Scope, key, value string) error {
 	return s.write(ctx, func(t *tx) error {
-		t.exec(`INSERT INTO facts (scope, name_hash, name, data) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (scope, name_hash) DO UPDATE SET data = excluded.data`, t.touch(sc), digest([]byte(key)), []byte(key), []byte(value))
+		t.setFact(sc, key, &value)
 		return nil
 	})
 }
 
-// Forget removes a fact, and reports whether it was there.
-func (s *Store) Forget(ctx context.Context, sc Scope, key string) (found bool, err error) {
-	err = s.write(ctx, func(t *tx) error {
-		found = t.exec(`DELETE FROM facts WHERE scope = $1 AND name_hash = $2`, sc.id(), digest([]byte(key)))
+// SetFact is a run's way to remember a fact or, with no value, to forget it, which reports whether it was there.
+// It acts once however often a step is tried, and never over the write of a later step.
+func (s *Store) SetFact(ctx context.Context, by Attempt, sc Scope, key string, value *string) (forgotten bool, err error) {
+	subject := digest([]byte(sc.id() + key))
+	err = s.fenced(ctx, by, subject, func(t *tx, own mark) error {
+		if own.step >= int64(by.Step) {
+			forgotten = own.step == int64(by.Step) && own.outcome
+			return nil
+		}
+		forgotten = t.setFact(sc, key, value)
+		t.setMark(subject, by.Workflow, by.Execution, mark{int64(by.Step), forgotten})
 		return nil
 	})
-	return found, err
+	return forgotten, err
+}
+
+func (t *tx) setFact(sc Scope, key string, value *string) (forgotten bool) {
+	if value == nil {
+		return t.exec(`DELETE FROM facts WHERE scope = $1 AND name_hash = $2`, sc.id(), digest([]byte(key)))
+	}
+	t.exec(`INSERT INTO facts (scope, name_hash, name, data) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (scope, name_hash) DO UPDATE SET data = excluded.data`, t.touch(sc), digest([]byte(key)), []byte(key), []byte(*value))
+	return false
 }
 
 // Facts gives every fact, sorted by key.
@@ -77,9 +92,20 @@ func (s *Store) Sessions(ctx context.Context, memory string) ([]string, error) {
 	return collect(ctx, s, column[string], `SELECT session FROM scopes WHERE memory = $1 ORDER BY session`, []byte(memory))
 }
 
-// DeleteMemory removes the scope's facts, state and conversation.
-func (s *Store) DeleteMemory(ctx context.Context, sc Scope) error {
+// deleter stands for a deletion among the runs that have changed a session.
+var deleter = Owner{Workflow: "orch-memory-delete"}
+
+// DeleteMemory removes the scope's facts, state and conversation. While a run holds the lock it fails with a
+// *HeldError, unless it is forced: that run then cannot commit. Runs that wait have read nothing, and keep their places.
+func (s *Store) DeleteMemory(ctx context.Context, sc Scope, force bool) error {
 	return s.write(ctx, func(t *tx) error {
+		s.exclude(t, sc.id())
+		holder, held := t.holder(sc.id())
+		if held && !force {
+			return &HeldError{holder}
+		}
+		t.exec(`DELETE FROM locks WHERE scope = $1`, sc.id())
+		t.noteChange(sc.id(), deleter)
 		t.deleteScope(t.touch(sc)) // touched so that other writers wait
 		return nil
 	})

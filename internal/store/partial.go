@@ -17,17 +17,19 @@ type Partial struct {
 }
 
 // UpdatePartials writes some partial texts, removes those of ended calls, and sweeps away all that are stale.
-func (s *Store) UpdatePartials(ctx context.Context, now time.Time, written, ended []Partial) error {
+// A step's text belongs to its first writer while it lasts, so that a worker that wakes from a pause cannot touch another's.
+func (s *Store) UpdatePartials(ctx context.Context, now time.Time, writer string, written, ended []Partial) error {
 	return s.write(ctx, func(t *tx) error {
+		t.exec(`DELETE FROM partials WHERE written < $1`, now.Add(-PartialLife).UnixMilli())
 		for _, p := range written {
-			t.exec(`INSERT INTO partials (run, step, skipped, data, written) VALUES ($1, $2, $3, $4, $5)
-				ON CONFLICT (run, step) DO UPDATE SET skipped = excluded.skipped, data = excluded.data, written = excluded.written`,
-				[]byte(p.Run), p.Step, p.Offset, notNull([]byte(p.Text)), now.UnixMilli())
+			t.exec(`INSERT INTO partials (run, step, skipped, data, written, writer) VALUES ($1, $2, $3, $4, $5, $6)
+				ON CONFLICT (run, step) DO UPDATE SET skipped = excluded.skipped, data = excluded.data, written = excluded.written
+				WHERE partials.writer = excluded.writer`,
+				[]byte(p.Run), p.Step, p.Offset, notNull([]byte(p.Text)), now.UnixMilli(), writer)
 		}
 		for _, p := range ended {
-			t.exec(`DELETE FROM partials WHERE run = $1 AND step = $2`, []byte(p.Run), p.Step)
+			t.exec(`DELETE FROM partials WHERE run = $1 AND step = $2 AND writer = $3`, []byte(p.Run), p.Step, writer)
 		}
-		t.exec(`DELETE FROM partials WHERE written < $1`, now.Add(-PartialLife).UnixMilli())
 		return nil
 	})
 }

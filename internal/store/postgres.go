@@ -47,6 +47,7 @@ func openPostgres(ctx context.Context, address string) (*Store, error) {
 		types:      strings.NewReplacer("BYTES", "BYTEA", "SERIAL_KEY", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"),
 		hasMeta:    `SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'meta'`,
 		lockSchema: `SELECT pg_advisory_xact_lock(x'6f726368617264'::bigint)`, // "orchard"
+		lockKey:    `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`,
 		lockBlobs:  `LOCK TABLE blobs IN EXCLUSIVE MODE`,
 		isolation:  sql.LevelReadCommitted, // whatever the server's default
 		// Without this, a transaction whose connection went silent would hold its rows for hours.

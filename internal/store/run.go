@@ -10,10 +10,22 @@ import (
 func (s *Store) BeginRun(ctx context.Context, owner Owner, program string) error {
 	return s.writeIdempotent(ctx, func(t *tx) error {
 		t.useBlob(program, owner.Workflow)
-		t.exec(`INSERT INTO runs (workflow, first_run, written) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
-			[]byte(owner.Workflow), []byte(owner.FirstRun), time.Now().UnixMilli())
+		t.noteRun(owner)
 		return nil
 	})
+}
+
+// noteRun lets gc find all that the run leaves.
+func (t *tx) noteRun(owner Owner) {
+	t.exec(`INSERT INTO runs (workflow, first_run, written) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+		[]byte(owner.Workflow), []byte(owner.FirstRun), time.Now().UnixMilli())
+}
+
+// HasRun reports whether a run of this ID uses the store. A fork has no row of its own, but has its original's blobs.
+func (s *Store) HasRun(ctx context.Context, workflow string) (bool, error) {
+	found, err := collect(ctx, s, column[int64], `SELECT 1 WHERE EXISTS (SELECT 1 FROM runs WHERE workflow = $1)
+		OR EXISTS (SELECT 1 FROM blob_uses WHERE run = $1)`, []byte(workflow))
+	return len(found) > 0, err
 }
 
 // Server is a namespace of a Temporal server.

@@ -46,6 +46,19 @@ var migrations = [][]string{{
 
 	`CREATE TABLE pages (id TEXT PRIMARY KEY, data BYTES NOT NULL, fetched BIGINT NOT NULL)`,
 	`CREATE TABLE vectors (model TEXT NOT NULL, hash TEXT NOT NULL, data BYTES NOT NULL, PRIMARY KEY (model, hash))`,
+}, {
+	`CREATE TABLE waiters (scope TEXT NOT NULL, workflow BYTES NOT NULL, first_run BYTES NOT NULL, server TEXT NOT NULL,
+		began BIGINT NOT NULL, expected BIGINT NOT NULL, asked BIGINT NOT NULL, woken BIGINT NOT NULL, PRIMARY KEY (workflow, first_run, scope))`,
+	`CREATE INDEX waiters_in_order ON waiters (server, scope, began, first_run)`,
+	`CREATE TABLE marks (id SERIAL_KEY, subject TEXT NOT NULL, workflow BYTES NOT NULL, execution TEXT NOT NULL,
+		step BIGINT NOT NULL, outcome BOOLEAN NOT NULL)`,
+	`CREATE INDEX marks_in_order ON marks (subject, id)`,
+	`CREATE INDEX marks_by_execution ON marks (subject, execution)`,
+	`CREATE INDEX marks_by_run ON marks (workflow)`,
+	`CREATE TABLE state_changes (version SERIAL_KEY, scope TEXT NOT NULL, workflow BYTES NOT NULL, first_run BYTES NOT NULL)`,
+	`CREATE INDEX state_changes_by_scope ON state_changes (scope, version)`,
+	`ALTER TABLE partials ADD COLUMN writer TEXT NOT NULL DEFAULT ''`,
+	`ALTER TABLE trigger_spend ADD COLUMN resets BIGINT NOT NULL DEFAULT 0`,
 }}
 
 // migrate brings the schema up to date in one transaction, and reads the store's ID.

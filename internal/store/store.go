@@ -42,6 +42,7 @@ type dialect struct {
 	// lockSchema holds off other migrations, and lockBlobs other writers of blobs, until
 	// the transaction ends. They are empty where there is one writer at a time.
 	lockSchema, lockBlobs string
+	lockKey               string // likewise, for those who lock the same text
 	// afterBegin is the first statement of each write, if there is one.
 	afterBegin           string
 	isolation            sql.IsolationLevel

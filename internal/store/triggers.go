@@ -20,7 +20,7 @@ var ErrCapped = errors.New("the triggers' spend cap is reached")
 
 // Reservation asks for a part of what an agent's triggers may spend together.
 type Reservation struct {
-	Agent, Key  string
+	Agent, Key  string // the key is of one attempt, so that a late one settles only its own
 	Cap         policy.Money
 	Least, Most policy.Money
 }
@@ -30,6 +30,7 @@ type TriggerSpend struct {
 	Spent     policy.Money // with all that is reserved
 	StoppedAt policy.Money // the highest cap that has stopped a run; negative if none has
 	Stops     int64        // how often one has; a reset keeps it
+	Resets    int64
 }
 
 // Stopped reports whether triggers with this cap must wait.
@@ -52,7 +53,7 @@ func (s *Store) Reserve(ctx context.Context, now time.Time, r Reservation) (gran
 	err = s.write(ctx, func(t *tx) error {
 		spent := t.lockSpend(agent)
 		var earlier, all, flying int64
-		// A key comes again when a run is reset, and its first request may have been billed.
+		// If a key comes again, its first request may have been billed.
 		if t.scan(column(&earlier), `DELETE FROM trigger_reservations WHERE agent = $1 AND id = $2 RETURNING amount`, agent, key) {
 			spent = spent.Plus(policy.Money(earlier))
 			t.setSpent(agent, spent)
@@ -92,12 +93,14 @@ func (s *Store) Settle(ctx context.Context, r Reservation, cost policy.Money) er
 	})
 }
 
-// StopTriggers records that a cap has stopped one of the agent's runs.
-func (s *Store) StopTriggers(ctx context.Context, agent, run string, limit policy.Money) error {
+// StopTriggers records that a cap has stopped one of the agent's runs. The triggers
+// go on if their spend has been reset since the caller read TriggerSpend.Resets.
+func (s *Store) StopTriggers(ctx context.Context, agent, run string, limit policy.Money, resets int64) error {
 	name := []byte(agent)
 	return s.write(ctx, func(t *tx) error {
 		t.lockSpend(name)
-		t.exec(`UPDATE trigger_spend SET stops = stops + 1, stopped_at = CASE WHEN stopped_at < $1 THEN $1 ELSE stopped_at END WHERE agent = $2`, int64(limit), name)
+		t.exec(`UPDATE trigger_spend SET stops = stops + 1, stopped_at = CASE WHEN stopped_at < $1 AND resets = $3 THEN $1 ELSE stopped_at END
+			WHERE agent = $2`, int64(limit), name, resets)
 		t.exec(`INSERT INTO trigger_runs (run, stopped) VALUES ($1, 1) ON CONFLICT (run) DO UPDATE SET stopped = 1`, []byte(run))
 		return nil
 	})
@@ -107,7 +110,7 @@ func (s *Store) StopTriggers(ctx context.Context, agent, run string, limit polic
 func (s *Store) ResetTriggerSpend(ctx context.Context, now time.Time, agent string) error {
 	name := []byte(agent)
 	return s.write(ctx, func(t *tx) error {
-		t.exec(`UPDATE trigger_spend SET spent = 0, stopped_at = -1 WHERE agent = $1`, name)
+		t.exec(`UPDATE trigger_spend SET spent = 0, stopped_at = -1, resets = resets + 1 WHERE agent = $1`, name)
 		t.exec(`DELETE FROM trigger_reservations WHERE agent = $1 AND renewed < $2`, name, now.Add(-ReservationLife).UnixMilli())
 		return nil
 	})
@@ -115,8 +118,10 @@ func (s *Store) ResetTriggerSpend(ctx context.Context, now time.Time, agent stri
 
 // TriggerSpend gives where the agent's triggers stand.
 func (s *Store) TriggerSpend(ctx context.Context, agent string) (TriggerSpend, error) {
-	found, err := collect(ctx, s, func(s *TriggerSpend) []any { return []any{(*int64)(&s.Spent), (*int64)(&s.StoppedAt), &s.Stops} },
-		`SELECT spent + (SELECT CAST(coalesce(sum(amount), 0) AS BIGINT) FROM trigger_reservations WHERE agent = $1), stopped_at, stops
+	found, err := collect(ctx, s, func(s *TriggerSpend) []any {
+		return []any{(*int64)(&s.Spent), (*int64)(&s.StoppedAt), &s.Stops, &s.Resets}
+	},
+		`SELECT spent + (SELECT CAST(coalesce(sum(amount), 0) AS BIGINT) FROM trigger_reservations WHERE agent = $1), stopped_at, stops, resets
 		FROM trigger_spend WHERE agent = $1`, []byte(agent))
 	if len(found) == 0 {
 		return TriggerSpend{StoppedAt: -1}, err

@@ -35,6 +35,7 @@ const (
 	MemoApprovals = "approvals"  // the []effect.Approval that wait
 	MemoDigest    = "digest"     // as effect.Run.Digest, at each rollover and at the end
 	MemoText      = "text_as"    // how Orchard prints the result, where ResultText would print it otherwise
+	MemoFirstRun  = "first_run"  // the run's first run ID, where Temporal's own has changed since
 )
 
 // MemoApprovalsShown is how many requests the memo holds at most: the oldest.

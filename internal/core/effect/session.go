@@ -5,13 +5,16 @@ import "github.com/orchard/orchard/internal/core/value"
 // Begin locks the session's memories that have state, in the order given, and loads that state.
 type Begin struct {
 	Memories []string `json:"memories"` // ir.Memory.Name, sorted
+	// Began is the run's place in line, as machine.Start.Began. A run without it polls, and is not woken.
+	Began int64 `json:"began,omitempty"`
 }
 
 // Session answers a Begin.
 type Session struct {
-	// LockedBy is the open run that has one of the locks. Then this run holds none, and asks again later.
+	// LockedBy is the open run that has one of the locks, or is ahead in line. Then this run holds none, and asks again later.
 	LockedBy string     `json:"holder,omitempty"`
 	State    []Variable `json:"state,omitempty"`
+	Version  int64      `json:"version,omitempty"` // of that state
 }
 
 // Variable is a state variable's value.
@@ -41,12 +44,16 @@ type Fact struct {
 }
 
 // Commit stores a turn's state and conversation together, and once however often it is run.
-// It fails if the run no longer holds the locks of its Begin.
+// It fails if another run has the locks of its Begin, or has changed the state since.
 type Commit struct {
 	State     []Variable `json:"state,omitempty"`
 	Exchanges []Exchange `json:"exchanges,omitempty"`
 	Locked    []string   `json:"locked,omitempty"`  // Begin.Memories
 	Release   bool       `json:"release,omitempty"` // give the locks up: this was the run's last turn
+	// Version is Session.Version. Without it, the run must still hold its locks.
+	Version *int64 `json:"version,omitempty"`
+	// Abandon stores nothing: the run has failed or is canceled, and gives up its locks or its place in line.
+	Abandon bool `json:"abandon,omitempty"`
 }
 
 // Exchange is a top-level delegation's goal and answer.

@@ -9,6 +9,7 @@ import (
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/typejson"
 	"github.com/orchard/orchard/internal/core/value"
 )
@@ -26,6 +27,7 @@ const (
 	turning    phase = "turning"
 	settling   phase = "settling"
 	committing phase = "committing"
+	abandoning phase = "abandoning"
 )
 
 // run is the root task's routine: it takes the session, then runs and commits
@@ -36,6 +38,9 @@ type run struct {
 	Locks  []string `json:"locks,omitempty"`
 	WaitMS int64    `json:"wait_ms,omitempty"`
 	Task   int      `json:"task,omitempty"`
+	// Entered is set once the run has asked for its session or a commit, and so has something to give up.
+	Entered bool   `json:"entered,omitempty"`
+	Version *int64 `json:"version,omitempty"` // of the state that it loaded
 }
 
 func (m *Machine) root() *run { return m.Tasks[rootTask].Frames[0].Native.routine.(*run) }
@@ -172,6 +177,9 @@ func (r *run) resume(m *Machine, t *task) error {
 		if err = errorOf(t.takeResult(), "runtime", "saving the turn"); err == nil {
 			r.next(m)
 		}
+	case abandoning:
+		t.takeResult() // if it failed, a worker's sweep frees the session
+		m.Done = true
 	}
 	if err != nil {
 		e := m.asThrown(err)
@@ -192,14 +200,20 @@ func (r *run) lock(m *Machine, t *task) error {
 		}
 	}
 	if result == nil || result.Session == nil { // the first time, or after a wait
-		m.ask(t, effect.Effect{Name: "session.begin", Begin: &effect.Begin{Memories: r.Locks}})
+		begin := &effect.Begin{Memories: r.Locks}
+		if m.Version.Has(rules.SessionQueue) {
+			begin.Began, r.Entered = m.Began, true
+		}
+		m.ask(t, effect.Effect{Name: "session.begin", Begin: begin})
 		return nil
 	}
 	m.LockedBy = result.Session.LockedBy
 	if m.LockedBy != "" {
-		r.WaitMS = min(max(r.WaitMS+r.WaitMS/4, firstLockWait), longestLockGap)
-		m.sleep(t, "wait for the session, which run "+m.LockedBy+" holds", r.WaitMS+r.WaitMS*int64(m.jitter())/256)
+		r.wait(m, t)
 		return nil
+	}
+	if m.Version.Has(rules.SessionQueue) {
+		r.Version = new(result.Session.Version)
 	}
 	for _, stored := range result.Session.State {
 		for i, s := range m.program.States {
@@ -210,6 +224,16 @@ func (r *run) lock(m *Machine, t *task) error {
 	}
 	r.Phase = starting
 	return nil
+}
+
+// wait parks the run until it is woken. A run of version 1 polls instead.
+func (r *run) wait(m *Machine, t *task) {
+	if m.Version.Has(rules.SessionQueue) {
+		m.ask(t, effect.Effect{Name: "sleep", Summary: "wait for its turn in the session", Timer: &effect.Timer{Until: m.after(maxWait), Wakeable: true}})
+		return
+	}
+	r.WaitMS = min(max(r.WaitMS+r.WaitMS/4, firstLockWait), longestLockGap)
+	m.sleep(t, "wait for the session, which run "+m.LockedBy+" holds", r.WaitMS+r.WaitMS*int64(m.jitter())/256)
 }
 
 // restoreVariable fits a stored value to a declaration that may have changed since, and loses nothing if it cannot.
@@ -251,10 +275,10 @@ func (r *run) startTurn(m *Machine, t *task) error {
 
 func (r *run) commit(m *Machine, t *task) error {
 	if m.Ending.Status != Completed && m.Ending.Status != Halted {
-		m.Done = true
+		r.abandon(m, t)
 		return nil
 	}
-	commit := effect.Commit{Exchanges: m.Exchanges, Locked: r.Locks, Release: r.last() || m.Ending.Status == Halted}
+	commit := effect.Commit{Exchanges: m.Exchanges, Locked: r.Locks, Version: r.Version, Release: r.last() || m.Ending.Status == Halted}
 	for i, s := range m.program.States {
 		if !m.Changed[i] {
 			continue
@@ -272,9 +296,19 @@ func (r *run) commit(m *Machine, t *task) error {
 		r.next(m)
 		return nil
 	}
-	r.Phase = committing
+	r.Phase, r.Entered = committing, m.Version.Has(rules.SessionQueue)
 	m.ask(t, effect.Effect{Name: "session.commit", Commit: &commit})
 	return nil
+}
+
+// abandon ends a run that has failed or is canceled. It lets the next turn begin, and shuts out a commit that is still on its way.
+func (r *run) abandon(m *Machine, t *task) {
+	if !r.Entered {
+		m.Done = true
+		return
+	}
+	r.Phase, r.Entered, m.LockedBy = abandoning, false, ""
+	m.ask(t, effect.Effect{Name: "session.release", Commit: &effect.Commit{Locked: r.Locks, Abandon: true}})
 }
 
 func (r *run) next(m *Machine) {

@@ -4,6 +4,7 @@ package live
 
 import (
 	"context"
+	"crypto/rand"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -103,6 +104,7 @@ func (b *Board) due(now time.Time) (written, ended []store.Partial) {
 func (b *Board) Publish(ctx context.Context, to *store.Store) {
 	ticks := time.NewTicker(publishEvery)
 	defer ticks.Stop()
+	writer := rand.Text()
 	for swept := time.Now(); ctx.Err() == nil; {
 		select {
 		case <-ctx.Done():
@@ -114,7 +116,7 @@ func (b *Board) Publish(ctx context.Context, to *store.Store) {
 			continue
 		}
 		writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), writePatience)
-		_ = to.UpdatePartials(writing, now, written, ended) // a lost write is made good by a refresh, and a lost removal by a sweep
+		_ = to.UpdatePartials(writing, now, writer, written, ended) // a lost write is made good by a refresh, and a lost removal by a sweep
 		cancel()
 		swept = now
 		ticks.Reset(publishEvery)

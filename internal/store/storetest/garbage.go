@@ -31,6 +31,9 @@ func garbage(t *testing.T, open Opener) {
 		ok(t, s.Remember(ctx, store.Scope{Memory: "Desk", Session: session}, "k", "v"))
 	}
 	ok(t, s.Inherit(ctx, "forked", "kept"))
+	d := desk{t, s, &Runs{}}
+	d.takes(d.step("holder", 1), d.place(1))
+	d.waits(store.Attempt{Owner: store.Owner{Workflow: "gone", FirstRun: "1"}}, d.place(2), "holder")
 	time.Sleep(3 * time.Millisecond)
 	before := time.Now()
 	put("young", "gone lately", "")
@@ -59,4 +62,5 @@ func garbage(t *testing.T, open Opener) {
 	}
 	expect(t, []string{"default", contract.PrivateSession("2"), contract.PrivateSession("3")})(s.Sessions(ctx, "Desk"))
 	finds(before, 0, 0, 0)
+	d.isBehind("gone", "")
 }

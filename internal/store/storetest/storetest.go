@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/orchard/orchard/internal/store"
 )
@@ -26,7 +24,10 @@ func Run(t *testing.T, create func(*testing.T) Opener) {
 		"FirstOpen": firstOpen, "Blobs": blobs, "Deployments": deployments, "Facts": facts,
 		"Partials": partials, "Pages": pages, "Vectors": vectors, "Garbage": garbage,
 		"TriggerSpend": triggerSpend, "ConcurrentReservations": concurrentReservations,
-		"Copies": copies, "Locks": locks, "Commit": commit, "ConcurrentTurns": concurrentTurns,
+		"Copies": copies, "Commit": commit, "ConcurrentTurns": concurrentTurns,
+		"Line": line, "LineOfSeveralMemories": lineOfSeveralMemories, "LineWithPollers": lineWithPollers,
+		"LineOfAnotherServer": lineOfAnotherServer, "KeptPlaces": keptPlaces, "ForcedDeletion": forcedDeletion,
+		"CommitAfterReset": commitAfterReset, "StaleTurns": staleTurns, "StaleFacts": staleFacts, "Seals": seals,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, create(t)) })
 	}
@@ -164,12 +165,12 @@ func facts(t *testing.T, open Opener) {
 	for _, f := range [][2]string{{"b", "old"}, {awkward, awkward}, {"B", ""}, {"b", "007"}, {"", "nameless"}} {
 		ok(t, s.Remember(ctx, mine, f[0], f[1]))
 	}
-	expect(t, true)(s.Forget(ctx, mine, ""))
-	expect(t, false)(s.Forget(ctx, lookalike, "b"))
+	expect(t, true)(s.SetFact(ctx, store.Attempt{}, mine, "", nil))
+	expect(t, false)(s.SetFact(ctx, store.Attempt{}, lookalike, "b", nil))
 	expect(t, []store.Fact{{Key: "B"}, {Key: awkward, Value: awkward}, {Key: "b", Value: "007"}})(s.Facts(ctx, mine))
 	expect(t, []store.Fact(nil))(s.Facts(ctx, lookalike))
 	expect(t, []string{awkward})(s.Sessions(ctx, "Desk"))
-	ok(t, s.DeleteMemory(ctx, mine))
+	ok(t, s.DeleteMemory(ctx, mine, false))
 	expect(t, []store.Fact(nil))(s.Facts(ctx, mine))
 	expect(t, []string(nil))(s.Sessions(ctx, "Desk"))
 }
@@ -180,70 +181,6 @@ func copies(t *testing.T, open Opener) {
 	ok(t, s.CopySession(ctx, from, to.Session))
 	ok(t, s.Remember(ctx, from, "k", "later"))
 	expect(t, []store.Fact{{Key: "k", Value: awkward}})(s.Facts(ctx, to))
-}
-
-func locks(t *testing.T, open Opener) {
-	s, ctx := open.must(t), t.Context()
-	first, second := store.Owner{Workflow: "w", FirstRun: "1"}, store.Owner{Workflow: "w", FirstRun: "2"}
-	ok(t, s.Lock(ctx, first, "s", []string{"B"}))
-	held, _ := errors.AsType[*store.HeldError](s.Lock(ctx, second, "s", []string{"A", "B"}))
-	expect(t, &store.HeldError{By: first})(held, nil)
-	ok(t, s.Lock(ctx, first, "s", []string{"A", "B"}))
-	ok(t, s.Lock(ctx, second, "other", []string{"A", "B"}))
-	ok(t, s.Unlock(ctx, first))
-	ok(t, s.Lock(ctx, second, "s", []string{"A", "B"}))
-}
-
-func commit(t *testing.T, open Opener) {
-	s, ctx := open.must(t), t.Context()
-	scope := store.Scope{Memory: "Desk", Session: "s"}
-	change := store.Change{
-		State:    []store.Variable{{Name: "seen", Value: []byte(awkward)}},
-		Messages: []store.Message{{Role: "user", Text: ""}, {Role: "assistant", Text: awkward}, {Role: "user", Text: "last"}},
-	}
-	turn := store.Turn{
-		Key: "1-9", Owner: store.Owner{Workflow: "w", FirstRun: "1"}, Session: "s",
-		Locked: []string{"Desk"}, Changes: map[string]store.Change{"Desk": change}, Release: true,
-	}
-	is(t, s.Commit(ctx, turn), store.ErrLockLost)
-	expect(t, []store.Variable(nil))(s.State(ctx, scope))
-
-	ok(t, s.Lock(ctx, turn.Owner, "s", turn.Locked))
-	ok(t, s.Commit(ctx, turn))
-	ok(t, s.Lock(ctx, store.Owner{Workflow: "next", FirstRun: "2"}, "s", turn.Locked))
-	ok(t, s.Commit(ctx, turn))
-	expect(t, change.State)(s.State(ctx, scope))
-	expect(t, change.Messages)(s.Conversation(ctx, scope, 10))
-	expect(t, change.Messages[1:])(s.Conversation(ctx, scope, 2))
-	expect(t, []store.Message(nil))(s.Conversation(ctx, store.Scope{Memory: "Desk", Session: "other"}, 10))
-}
-
-func concurrentTurns(t *testing.T, open Opener) {
-	const turns = 12
-	ctx, scope := t.Context(), store.Scope{Memory: "Desk", Session: "s"}
-	together(t, open, turns, func(i int, s *store.Store) error {
-		owner, locked := store.Owner{Workflow: "w", FirstRun: strconv.Itoa(i)}, []string{"Desk"}
-		for {
-			err := s.Lock(ctx, owner, "s", locked)
-			if err == nil {
-				break
-			}
-			if !errors.As(err, new(*store.HeldError)) {
-				return err
-			}
-			time.Sleep(5 * time.Millisecond)
-		}
-		state, err := s.State(ctx, scope)
-		if state == nil {
-			state = []store.Variable{{Name: "tally"}}
-		}
-		state[0].Value = append(state[0].Value, '|')
-		return errors.Join(err, s.Commit(ctx, store.Turn{
-			Key: owner.FirstRun, Owner: owner, Session: "s", Locked: locked, Release: true,
-			Changes: map[string]store.Change{"Desk": {State: state}},
-		}))
-	})
-	expect(t, []store.Variable{{Name: "tally", Value: []byte(strings.Repeat("|", turns))}})(open.must(t).State(ctx, scope))
 }
 
 // New opens an empty SQLite store that lasts as long as the test.

@@ -32,12 +32,13 @@ func triggerSpend(t *testing.T, open Opener) {
 	_, err = s.Reserve(ctx, now, ask("lost"))
 	is(t, err, store.ErrCapped)
 
-	ok(t, s.StopTriggers(ctx, "A", "refused", 100))
-	ok(t, s.StopTriggers(ctx, "A", "refused", 50))
+	ok(t, s.StopTriggers(ctx, "A", "refused", 100, 0))
+	ok(t, s.StopTriggers(ctx, "A", "refused", 50, 0))
 	expect(t, store.TriggerSpend{Spent: 100, StoppedAt: 100, Stops: 2})(s.TriggerSpend(ctx, "A"))
 	expect(t, store.TriggerSpend{StoppedAt: -1})(s.TriggerSpend(ctx, "B"))
 	ok(t, s.ResetTriggerSpend(ctx, later, "A"))
-	expect(t, store.TriggerSpend{StoppedAt: -1, Stops: 2})(s.TriggerSpend(ctx, "A"))
+	ok(t, s.StopTriggers(ctx, "A", "refused", 100, 0)) // decided before the reset
+	expect(t, store.TriggerSpend{StoppedAt: -1, Stops: 3, Resets: 1})(s.TriggerSpend(ctx, "A"))
 
 	ok(t, s.NoteTriggerRun(ctx, "refused"))
 	ok(t, s.NoteTriggerRun(ctx, "served"))

@@ -204,7 +204,7 @@ func (a *app) cancelCommand() *cobra.Command {
 func (a *app) cancel(ctx context.Context, id string) error {
 	var run *runs.Run
 	err := a.service.WhileWritable(ctx, func(ctx context.Context) (err error) {
-		run, err = a.service.Runs.Cancel(ctx, id)
+		run, err = a.service.Cancel(ctx, id)
 		return err
 	})
 	switch {
@@ -212,10 +212,14 @@ func (a *app) cancel(ctx context.Context, id string) error {
 		return err
 	case a.json:
 		return a.printJSON(run)
+	case run.Committed && run.State == runs.Canceled:
+		return a.print("run " + id + " had already been terminated, but only after it had asked to commit its turn")
 	case run.State == runs.Canceled:
 		return a.print("run " + id + " is canceled")
+	case run.Committed && run.State.Open():
+		return a.print("it is too late to cancel run " + id + ": its turn is committed, or about to be, and it will complete when a worker serves it")
 	case run.State.Open():
-		return a.print("run " + id + " will be canceled when its calls in flight have ended")
+		return a.print("run " + id + " will be canceled when its calls in flight have ended, unless it is already saving its turn")
 	}
 	return a.print(fmt.Sprintf("run %s had already %s", id, run.State))
 }

@@ -48,11 +48,13 @@ func TestMemoryShowsAndDeletes(t *testing.T) {
 	_, encoded, _ := orch(t, "compile k.orch")
 	_, _, deployErr := s.Deploy(ctx, "Keeper", []byte(encoded))
 	count, encodeErr := value.List([]value.Value{value.Int(1), value.Float(2.5)}).MarshalJSON()
-	turn := store.Turn{Key: "1", Owner: store.Owner{Workflow: "run-1", FirstRun: "a"}, Session: "default", Locked: []string{"team"}, Changes: map[string]store.Change{"team": {
+	turn := store.Turn{Key: "1", By: store.Attempt{Owner: store.Owner{Workflow: "run-1", FirstRun: "a"}, Step: 1}, Session: "default", Locked: []string{"team"}, Changes: map[string]store.Change{"team": {
 		State:    []store.Variable{{Name: "seen", Value: count}},
 		Messages: []store.Message{{Role: "user", Text: "two\nlines"}},
 	}}}
-	if err := errors.Join(deployErr, encodeErr, s.Lock(ctx, turn.Owner, "default", turn.Locked), s.Commit(ctx, turn),
+	_, lockErr := s.Lock(ctx, turn.By, store.Place{Session: "default", Memories: turn.Locked})
+	turn.By.Step++
+	if err := errors.Join(deployErr, encodeErr, lockErr, s.Commit(ctx, turn),
 		s.Remember(ctx, store.Scope{Memory: "team", Session: "default"}, "colour", "\x1b[31mred"),
 		s.Remember(ctx, store.Scope{Memory: "team", Session: "night"}, "k", "v")); err != nil {
 		t.Fatal(err)
@@ -66,7 +68,8 @@ func TestMemoryShowsAndDeletes(t *testing.T) {
 	wantMemory(t, "team --json", 0, `{"memory":"team","session":"default","facts":{"colour":"\u001b[31mred"},"state":{"seen":[1,2.5]},`+
 		`"conversation":[{"role":"user","text":"two\nlines"}],"other_sessions":["night"]}`+"\n", "")
 	wantMemory(t, "team --delete --force", 0, "Deleted session default of team.\n", "")
-	if turn.Key = "2"; !errors.Is(s.Commit(ctx, turn), store.ErrLockLost) {
+	turn.By.Step++
+	if !errors.Is(s.Commit(ctx, turn), store.ErrLockLost) {
 		t.Error("the run that held the lock saved its state again")
 	}
 	wantMemory(t, "team --json", 0, emptyTeam+`"night"]}`+"\n", "")

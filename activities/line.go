@@ -1,0 +1,130 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/store"
+)
+
+const (
+	// latePatience is how long a place is kept for a run that has not come. It outlasts the timeouts that reveal a dead worker.
+	latePatience = time.Minute
+	// errandPatience bounds work on the line that a run can do without.
+	errandPatience = 5 * time.Second
+)
+
+// Runs is what a worker asks its Temporal server about other runs.
+type Runs interface {
+	store.Runs
+	// StartedBefore finds a session's open runs that were started before a moment. With an error, it gives those found so far.
+	StartedBefore(ctx context.Context, session string, began int64) ([]Started, error)
+}
+
+// Started is how a run was started.
+type Started struct {
+	Owner store.Owner
+	Began int64 // Unix microseconds
+	Pin   effect.PinRequest
+}
+
+// lock takes the locks, from a closed run too, or leaves the run in line and fails with a *store.HeldError.
+func (j *job) lock(ctx context.Context) (version int64, err error) {
+	place := store.Place{Session: j.Run.Session, Memories: j.Begin.Memories, Began: j.Begin.Began}
+	if j.Runs == nil {
+		return j.Store.Lock(ctx, j.attempt(ctx), place)
+	}
+	place.Server = j.Runs.Server()
+	for {
+		version, err := j.lockInOrder(ctx, place)
+		held, ok := errors.AsType[*store.HeldError](err)
+		if !ok {
+			return version, err
+		}
+		evicted, err := j.Store.EvictIfEnded(ctx, j.Runs, held.By)
+		if err != nil {
+			return 0, err
+		}
+		if !evicted {
+			return 0, held
+		}
+	}
+}
+
+// lockInOrder lets earlier runs go first, even those that are still on their way. Only the run that is next looks for them.
+func (j *job) lockInOrder(ctx context.Context, place store.Place) (version int64, err error) {
+	if place.Began > 0 && place.Session != contract.PrivateSession(j.owner().FirstRun) {
+		if err := j.Store.Join(ctx, j.attempt(ctx), place); err != nil {
+			return 0, err
+		}
+		j.errand(ctx, "earlier runs of the session may be overtaken", func(ctx context.Context) error { return j.keepPlaces(ctx, place) })
+	}
+	return j.Store.Lock(ctx, j.attempt(ctx), place)
+}
+
+func (j *job) keepPlaces(ctx context.Context, own store.Place) error {
+	looking, cancel := context.WithTimeout(ctx, errandPatience/2) // the rest is for those that it has found
+	defer cancel()
+	earlier, lookErr := j.Runs.StartedBefore(looking, own.Session, own.Began)
+	for _, run := range earlier {
+		place := store.Place{Server: own.Server, Session: own.Session, Began: run.Began, Memories: j.sharedMemories(ctx, run.Pin)}
+		if len(place.Memories) == 0 {
+			continue
+		}
+		if err := j.Store.KeepPlace(ctx, run.Owner, place, time.Now().Add(latePatience)); err != nil {
+			return err
+		}
+	}
+	return lookErr
+}
+
+// sharedMemories gives those of this run's memories that another is going to lock. One whose program cannot be read locks none.
+func (j *job) sharedMemories(ctx context.Context, other effect.PinRequest) (shared []string) {
+	hash, err := j.version(ctx, other)
+	if err != nil {
+		return nil
+	}
+	p, err := j.program(ctx, hash)
+	if err != nil {
+		return nil
+	}
+	for _, state := range p.States {
+		memory := p.Agents[state.Agent].Memory.Name
+		if slices.Contains(j.Begin.Memories, memory) && !slices.Contains(shared, memory) {
+			shared = append(shared, memory)
+		}
+	}
+	return shared
+}
+
+// abandon gives the session up. A failure must not keep the run from ending, and a sweep makes it good.
+func (j *job) abandon(ctx context.Context) {
+	j.errand(ctx, "the session is left for a sweep to free", func(ctx context.Context) error {
+		return j.Store.Leave(ctx, j.attempt(ctx), j.Run.Session, j.Commit.Locked)
+	})
+	j.wakeNext(ctx)
+}
+
+func (j *job) wakeNext(ctx context.Context) {
+	if j.Runs == nil {
+		return
+	}
+	j.errand(ctx, "the session's next run is left for a sweep to wake", func(ctx context.Context) error {
+		return j.Store.Advance(ctx, j.Runs, time.Now(), j.Run.Session, j.Commit.Locked)
+	})
+}
+
+// errand does work whose failure is only worth a warning.
+func (j *job) errand(ctx context.Context, consequence string, work func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(ctx, errandPatience)
+	defer cancel()
+	if err := work(ctx); err != nil {
+		activity.GetLogger(ctx).Warn(consequence, "error", j.errorText(err.Error()))
+	}
+}
