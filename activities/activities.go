@@ -4,17 +4,13 @@
 package activities
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/converter"
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 	"golang.org/x/time/rate"
 
@@ -22,6 +18,7 @@ import (
 	"github.com/orchard/orchard/activities/internal/transcript"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/lru"
 	"github.com/orchard/orchard/internal/node/telemetry"
@@ -58,6 +55,18 @@ type Config struct {
 	Residents *resident.Table
 	// Searchable, if set, reports whether the server has our search attributes.
 	Searchable func(ctx context.Context) bool
+	// Budget bounds the bytes that tools hold at once. All of a worker's queues share one.
+	Budget *toolenv.Budget
+	// HostSlots bounds the local calls at once, if it is not 0.
+	HostSlots int
+	// Heartbeat sends one heartbeat. Without it none is sent.
+	Heartbeat func(ctx context.Context, taskToken []byte) error
+	// HeartbeatTimeout is for the runs that this worker pins.
+	HeartbeatTimeout time.Duration
+	// Claims is set when the client follows claims to payloads in Store.
+	Claims bool
+	// Abandoned gives what a run had used before it was reset. stale is a run ID that it had, and current its own.
+	Abandoned func(ctx context.Context, workflowID, stale, current string) (policy.Usage, error)
 	// RateLimits paces model calls, by provider.
 	RateLimits map[string]*rate.Limiter
 	// Telemetry, if set, hears of each model and tool call.
@@ -69,8 +78,7 @@ type Config struct {
 }
 
 const (
-	heartbeatEvery = time.Second
-	maxErrorText   = 16 << 10
+	maxErrorText = 16 << 10
 
 	programCacheBytes    = 32 << 20 // of encoded IR
 	transcriptCacheBytes = 128 << 20
@@ -80,6 +88,8 @@ const (
 func Register(r worker.ActivityRegistry, cfg Config) {
 	a := newActivities(cfg)
 	r.RegisterActivityWithOptions(a.pin, activity.RegisterOptions{Name: effect.PinActivity})
+	r.RegisterActivityWithOptions(a.fetch, activity.RegisterOptions{Name: effect.FetchActivity})
+	r.RegisterActivityWithOptions(a.signalTime, activity.RegisterOptions{Name: effect.SignalTimeActivity})
 	r.RegisterDynamicActivity(a.serve, activity.DynamicRegisterOptions{})
 }
 
@@ -88,13 +98,24 @@ type activities struct {
 	programs    *lru.Cache[program]
 	transcripts *transcript.Archive
 	library     *recall.Library
+	hostSlots   chan struct{}
 }
 
 func newActivities(cfg Config) *activities {
 	if cfg.Residents == nil {
 		cfg.Residents = resident.NewTable()
 	}
-	return &activities{cfg, lru.New[program](programCacheBytes), transcript.New(cfg.Store, transcriptCacheBytes), recall.New(cfg.Store)}
+	if cfg.Budget == nil {
+		cfg.Budget = toolenv.NewBudget()
+	}
+	a := &activities{
+		Config: cfg, programs: lru.New[program](programCacheBytes), transcripts: transcript.New(cfg.Store, transcriptCacheBytes),
+		library: recall.New(cfg.Store),
+	}
+	if cfg.HostSlots > 0 {
+		a.hostSlots = make(chan struct{}, cfg.HostSlots)
+	}
+	return a
 }
 
 // job is one effect, with what it needs of its run.
@@ -103,70 +124,11 @@ type job struct {
 	effect.Request
 	workflowID string
 	workdir    string
+	code       *ir.Program
 	agent      *ir.Agent
+	room       *toolenv.Lease
 	env        *secret.Env
 	redactor   *secret.Redactor
-}
-
-func (a *activities) serve(ctx context.Context, args converter.EncodedValues) (effect.Result, error) {
-	defer heartbeat(ctx)()
-	var input json.RawMessage
-	var req effect.Request
-	err := args.Get(&input)
-	if err == nil {
-		err = json.Unmarshal(input, &req)
-	}
-	if err != nil {
-		return failed("runtime", fmt.Errorf("the activity's input is not an effect: %w", err)), nil
-	}
-	if !understood(input) {
-		return effect.Result{}, tooOld(req)
-	}
-	// Only here can a reset be seen: the workflow must replay what came before it unchanged.
-	reset := req.Run.Execution != "" && req.Run.Execution != activity.GetInfo(ctx).WorkflowExecution.RunID
-	if reset && req.Tool != nil && req.Tool.NeverAgain && !req.Tool.Confirmed {
-		return effect.Result{Reset: true, Unsent: true}, nil
-	}
-	result, err := a.answer(ctx, req)
-	result.Reset = reset
-	return result, err
-}
-
-// understood reports whether this worker knows every field of a request. To ignore one would be to do something else than was asked.
-func understood(request json.RawMessage) bool {
-	decoder := json.NewDecoder(bytes.NewReader(request))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(new(effect.Request)) == nil
-}
-
-// tooOld hands an effect back untouched, for a newer worker to take.
-func tooOld(req effect.Request) error {
-	return temporal.NewApplicationError(fmt.Sprintf("the worker that drew it is too old for this %s: upgrade orch", value.Clip(req.Name, 100)), effect.NotStarted)
-}
-
-func (a *activities) answer(ctx context.Context, req effect.Request) (effect.Result, error) {
-	j, err := a.prepare(ctx, req)
-	if errors.As(err, new(handBack)) {
-		return effect.Result{}, temporal.NewApplicationError(err.Error(), effect.NotStarted)
-	}
-	if err != nil {
-		return notStarted(req, err)
-	}
-	if err := j.awaitTurn(ctx); err != nil {
-		return effect.Result{}, err
-	}
-	began := time.Now()
-	result, err := j.perform(ctx)
-	j.observe(began, result, err)
-	switch {
-	case err == nil:
-		j.cleanFailure(&result)
-		return result, nil
-	case ctx.Err() != nil:
-		return effect.Result{}, ctx.Err()
-	}
-	// The error is not wrapped, since Temporal would record the text of its causes too.
-	return effect.Result{}, temporal.NewApplicationError(j.errorText(err.Error()), "")
 }
 
 func (a *activities) prepare(ctx context.Context, req effect.Request) (*job, error) {
@@ -184,7 +146,10 @@ func (a *activities) prepare(ctx context.Context, req effect.Request) (*job, err
 		return nil, permanent{fmt.Errorf("the program has no agent number %d", req.Agent)}
 	}
 	env := a.env(p)
-	return &job{a, req, workflowID(ctx), a.workdirOf(p), &p.Agents[req.Agent], env, env.Redactor(req.Run.Revealed)}, nil
+	return &job{
+		activities: a, Request: req, workflowID: workflowID(ctx), workdir: a.workdirOf(p),
+		code: p.Program, agent: &p.Agents[req.Agent], env: env, redactor: env.Redactor(req.Run.Revealed),
+	}, nil
 }
 
 func (a *activities) env(p program) *secret.Env {
@@ -219,6 +184,9 @@ func (j *job) perform(ctx context.Context) (effect.Result, error) {
 	case effect.KindContext:
 		return j.recall(ctx)
 	case effect.KindCommit:
+		if err := j.pulseOf(ctx).prove(ctx); err != nil {
+			return effect.Result{}, err
+		}
 		return j.commit(ctx)
 	case effect.KindSecret:
 		return j.useSecret(), nil
@@ -232,19 +200,6 @@ type permanent struct{ error }
 
 func isPermanent(err error) bool {
 	return errors.As(err, new(permanent)) || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDamaged)
-}
-
-// notStarted answers an effect that could not begin, and so has done and cost nothing.
-func notStarted(req effect.Request, err error) (effect.Result, error) {
-	switch {
-	case req.Commit != nil && req.Commit.Abandon: // the run must not wait for this, since a sweep does it too
-		return effect.Result{}, nil
-	case req.Model != nil:
-		return fault(err, !isPermanent(err)), nil
-	case isPermanent(err):
-		return failed("runtime", err), nil
-	}
-	return effect.Result{}, temporal.NewApplicationError(err.Error(), effect.NotStarted)
 }
 
 // failed gives an error for the program to catch, of the given kind unless it has its own.
@@ -271,26 +226,3 @@ func (j *job) errorText(text string) string {
 }
 
 func workflowID(ctx context.Context) string { return activity.GetInfo(ctx).WorkflowExecution.ID }
-
-// heartbeat beats until it is stopped. The start counts as the first beat, so a quick activity costs no extra request.
-func heartbeat(ctx context.Context) (stop func()) {
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		ticker := time.NewTicker(heartbeatEvery)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				// A cancelled tool may still be winding up, and must not look dead.
-				activity.RecordHeartbeat(context.WithoutCancel(ctx))
-			case <-stopping:
-				return
-			}
-		}
-	}()
-	return func() {
-		close(stopping)
-		<-stopped
-	}
-}

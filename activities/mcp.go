@@ -17,13 +17,15 @@ type mcpTool struct {
 	server   mcpclient.Server
 	resident string
 	name     string
+	// ready comes between connecting, which can take long, and the call.
+	ready func(context.Context) error
 }
 
 func (j *job) mcpTool() (callable, error) {
 	for _, declared := range j.agent.MCP {
 		if effect.MCPResource+declared.Alias == j.Tool.Resource {
 			server, err := mcpclient.Declared(declared, j.env.Lookup)
-			return mcpTool{server, fmt.Sprintf("%d/%s", j.Agent, j.Tool.Resource), j.Tool.Tool}, err
+			return mcpTool{server, fmt.Sprintf("%d/%s", j.Agent, j.Tool.Resource), j.Tool.Tool, j.proveIfWriting}, err
 		}
 	}
 	return nil, fmt.Errorf("the agent has no server %q", j.Tool.Resource)
@@ -45,6 +47,9 @@ func (t mcpTool) Call(ctx context.Context, args json.RawMessage) (json.RawMessag
 			return nil, err
 		}
 		return json.Marshal(tools)
+	}
+	if err := t.ready(ctx); err != nil {
+		return nil, err
 	}
 	output, err := client.Call(ctx, t.name, args)
 	if errors.Is(err, mcpclient.ErrReset) {

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/provider/prices"
+	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/store"
 )
 
@@ -46,7 +48,7 @@ func (a *activities) program(ctx context.Context, hash string) (program, error) 
 }
 
 func (a *activities) pin(ctx context.Context, req effect.PinRequest) (effect.Pinned, error) {
-	defer heartbeat(ctx)()
+	defer a.pulseOf(ctx).keepAlive(ctx)()
 	pinned, err := a.resolve(ctx, req)
 	if isPermanent(err) {
 		return effect.Pinned{Error: &effect.Failure{Kind: contract.BadInput, Message: value.Clip(err.Error(), maxErrorText)}}, nil
@@ -74,10 +76,19 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 		return effect.Pinned{}, err
 	}
 	env := a.env(p)
-	if err := errors.Join(a.runnable(p, req.Agent), env.Err()); err != nil {
+	if err := runnable(p, req.Agent); err != nil {
 		return effect.Pinned{}, permanent{err}
 	}
+	lack := errors.Join(a.missingPack(p.Program), env.Err())
+	// A model whose name cannot be read here would have no price.
+	if wanting := cmp.Or(lack, unnamedModel(p, env)); wanting != nil && a.HostQueue != "" && activity.GetInfo(ctx).Attempt <= pinOffers {
+		return effect.Pinned{}, handBack{wanting}
+	}
+	if lack != nil {
+		return effect.Pinned{}, permanent{lack}
+	}
 	pinned := effect.Pinned{Program: hash, IR: p.encoded, Store: a.Store.ID(), Machine: req.Machine, Unreadable: map[string]string{}}
+	pinned.Fleet, pinned.HeartbeatTimeoutMS = a.HostQueue != "", a.HeartbeatTimeout.Milliseconds()
 	pinned.SkipStart = a.Only != nil && req.Triggered
 	pinned.Searchable = a.Searchable != nil && a.Searchable(ctx)
 	for _, agent := range p.Agents {
@@ -122,22 +133,24 @@ func (a *activities) version(ctx context.Context, req effect.PinRequest) (string
 	return "", permanent{fmt.Errorf("unknown agent %q: the deployed agents are %s", req.Agent, strings.Join(names, ", "))}
 }
 
-// runnable fails unless this binary can run the program as the named agent.
-func (a *activities) runnable(p program, name string) error {
+func unnamedModel(p program, env *secret.Env) error {
+	for _, agent := range p.Agents {
+		for _, m := range agent.Models {
+			if _, err := env.Text(m.Name); err != nil && agent.UsesModel {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// runnable fails unless the program can run as the named agent.
+func runnable(p program, name string) error {
 	if len(p.Agents) == 0 {
 		return errors.New("the program is a library: it has no agent to run")
 	}
 	if name != "" && name != p.Agents[0].Name {
 		return fmt.Errorf("unknown agent %q: this program's agent is %s", name, p.Agents[0].Name)
-	}
-	for _, agent := range p.Agents {
-		for _, use := range agent.Packs {
-			for _, tool := range use.Pack.Tools {
-				if _, ok := a.Registry.Lookup(use.Pack.Name, tool.Name); !ok {
-					return fmt.Errorf("agent %s cannot run: %w", agent.Name, missingTool(use.Pack.Name, tool.Name))
-				}
-			}
-		}
 	}
 	return nil
 }

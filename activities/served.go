@@ -16,6 +16,7 @@ type Served struct {
 
 const (
 	pinAttempts   = 25 // about ten minutes
+	pinOffers     = 28 // about twenty seconds, in which a worker that lacks something leaves the run to others
 	handBackStep  = 50 * time.Millisecond
 	handBackLimit = 5 * time.Second
 )
@@ -25,9 +26,6 @@ func (s *Served) excludes(p program) bool {
 }
 
 func (s *Served) refusal() string { return "the worker that drew it serves only " + s.Agent }
-
-// handBack is the error that has an activity offered again, to any worker.
-type handBack struct{ error }
 
 func (s *Served) admit(req effect.PinRequest, p program) error {
 	switch {

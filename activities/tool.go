@@ -79,6 +79,10 @@ func (j *job) callTool(ctx context.Context) (effect.Result, error) {
 	switch {
 	case err == nil:
 		return j.toolResult(output), nil
+	case errors.As(err, new(handBack)):
+		return effect.Result{}, err
+	case toolenv.IsUnable(err) && j.mayPassOn():
+		return effect.Result{}, unable{errors.New(j.errorText(err.Error()))}
 	case ctx.Err() != nil:
 		return effect.Result{}, err
 	case limited.Err() != nil:
@@ -114,7 +118,7 @@ func (j *job) toolArgs() (json.RawMessage, error) {
 func (j *job) toolEnv() (toolenv.Env, error) {
 	env := toolenv.Env{
 		Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j},
-		Egress: j.Tool.Egress, Ceiling: j.Ceiling, Redactor: j.redactor, SecretFiles: j.env.Files(),
+		Egress: j.Tool.Egress, Ceiling: j.Ceiling, Redactor: j.redactor, SecretFiles: j.env.Files(), Room: j.room,
 	}
 	if j.traits().Resident {
 		env.Residents = j.Residents.Of(j.residentRun())
@@ -137,6 +141,14 @@ func (j *job) settingsOf(pack string) (json.RawMessage, error) {
 	return nil, nil
 }
 
+// proveIfWriting is the last thing before a call, so that a worker that was paused starts no write that has timed out.
+func (j *job) proveIfWriting(ctx context.Context) error {
+	if !j.Tool.Writes && !j.Tool.NeverAgain {
+		return nil
+	}
+	return j.pulseOf(ctx).prove(ctx)
+}
+
 // invoke runs the tool on a goroutine of its own, so that one that panics or never returns harms only its call.
 func (j *job) invoke(ctx context.Context, tool callable, args json.RawMessage) (json.RawMessage, error) {
 	type outcome struct {
@@ -156,6 +168,12 @@ func (j *job) invoke(ctx context.Context, tool callable, args json.RawMessage) (
 		if err := tool.ValidateArgs(args); err != nil {
 			o.err = &effect.Failure{Kind: "argument", Message: fmt.Sprintf("bad arguments for %s: %v", j.toolName(), err)}
 			return
+		}
+		if _, provesItself := tool.(mcpTool); !provesItself {
+			o.err = j.proveIfWriting(ctx)
+			if o.err != nil {
+				return
+			}
 		}
 		o.output, o.err = tool.Call(ctx, args)
 	}()

@@ -5,11 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
-	"sync"
 	"testing"
 
-	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/orchard/orchard/internal/core/effect"
@@ -95,19 +92,6 @@ func TestToolFailures(t *testing.T) {
 	flaky.Tool.NeverAgain = true
 	if lost := h.do(flaky).Lost; lost != "probe: reset by «T_TOKEN»" {
 		t.Errorf("lost = %q", lost)
-	}
-}
-
-func TestSilentToolHeartbeats(t *testing.T) {
-	beaten := make(chan struct{})
-	h := withProbe(t, func(context.Context, string) (string, error) {
-		<-beaten
-		return "alive", nil
-	})
-	env, once := h.worker(), sync.OnceFunc(func() { close(beaten) })
-	env.SetOnActivityHeartbeatListener(func(*activity.Info, converter.EncodedValues) { once() })
-	if result, err := h.tryOn(env, probe("")); err != nil || string(result.Value) != `"alive"` {
-		t.Errorf("got %s, %v", result.Value, err)
 	}
 }
 

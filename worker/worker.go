@@ -100,7 +100,7 @@ func (c *Client) Serve(ctx context.Context, options ServeOptions) error {
 	if info, err := os.Stat(workdir); err != nil || !info.IsDir() {
 		return fmt.Errorf("the Workdir %s is not a folder", workdir)
 	}
-	w, err := c.service.Serve(ctx, service.WorkerSpec{
+	spec := service.WorkerSpec{
 		Workdir:        workdir,
 		Drain:          cmp.Or(options.Drain, defaultDrain),
 		Hooks:          node.LogHooks(c.service.Logger),
@@ -109,10 +109,12 @@ func (c *Client) Serve(ctx context.Context, options ServeOptions) error {
 		AllowLocalHTTP: options.AllowLocalHTTP,
 		AllowEnv:       options.AllowEnv,
 		MaxActivities:  options.MaxActivities,
-	})
+	}
+	w, err := c.service.Serve(ctx, spec)
 	if err != nil {
 		return err
 	}
 	defer w.Stop()
+	c.service.WarnOfLacks(ctx, spec)
 	return w.Wait(ctx)
 }

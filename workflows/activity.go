@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	heartbeatTimeout = 8 * time.Second
+	heartbeatTimeout = 8 * time.Second // unless the run has pinned another
 	modelDeadline    = time.Hour
 	toolDeadline     = 11 * time.Minute // a little more than a worker gives a tool
 	toolAttempts     = 6
@@ -36,8 +36,11 @@ type job struct {
 	effect.Effect
 	traits        ir.Traits // of its tool
 	deferrals     int       // how often a worker could not start it
-	id            string    // of an activity that is no step
-	queue, keeper string    // see affinity
+	moves         int       // how often its host was gone
+	giveUpAt      int64     // when to stop looking for a worker that has what it needs
+	lastOffer     bool
+	id            string // of an activity that is no step
+	queue, keeper string // see affinity
 }
 
 type flight struct {
@@ -50,7 +53,7 @@ type flight struct {
 func retries(attempts int32) *temporal.RetryPolicy {
 	return &temporal.RetryPolicy{
 		InitialInterval: 200 * time.Millisecond, MaximumInterval: longestRetryGap, MaximumAttempts: attempts,
-		NonRetryableErrorTypes: []string{effect.NotStarted},
+		NonRetryableErrorTypes: []string{effect.NotStarted, effect.Unable},
 	}
 }
 
@@ -62,16 +65,18 @@ func pinOptions(agent string) workflow.ActivityOptions {
 	}
 }
 
-func activityOptions(j job) workflow.ActivityOptions {
+func (d *driver) activityOptions(j job) workflow.ActivityOptions {
 	options := workflow.ActivityOptions{
 		ActivityID: cmp.Or(j.id, strconv.Itoa(j.Step)), Summary: summary(j.Summary), TaskQueue: j.queue,
-		StartToCloseTimeout: toolDeadline, HeartbeatTimeout: heartbeatTimeout, RetryPolicy: retries(storeAttempts),
+		StartToCloseTimeout: toolDeadline, RetryPolicy: retries(storeAttempts),
+		HeartbeatTimeout: cmp.Or(time.Duration(d.pinned.HeartbeatTimeoutMS)*time.Millisecond, heartbeatTimeout),
 	}
 	if j.queue != "" {
 		options.ScheduleToStartTimeout = hostPatience
 	}
 	if j.deferrals > 0 {
 		options.ActivityID += "." + strconv.Itoa(j.deferrals)
+		options.DisableEagerExecution = true // or the worker that handed it back might draw it each time
 	}
 	switch {
 	case j.Model != nil:
@@ -116,7 +121,7 @@ func (d *driver) launch() {
 		if !ok {
 			continue
 		}
-		ctx, cancel := workflow.WithCancel(workflow.WithActivityOptions(d.ctx, activityOptions(j)))
+		ctx, cancel := workflow.WithCancel(workflow.WithActivityOptions(d.ctx, d.activityOptions(j)))
 		d.flights = append(d.flights, &flight{job: j, future: workflow.ExecuteActivity(ctx, j.Name, d.request(j)), cancel: cancel})
 	}
 }
@@ -125,7 +130,8 @@ func (d *driver) request(j job) effect.Request {
 	info := workflow.GetInfo(d.ctx)
 	return effect.Request{Effect: j.Effect, Run: effect.Run{
 		Program: d.pinned.Program, Store: d.pinned.Store, Session: d.session(), Revealed: d.machine.RevealedNames(),
-		Key: fmt.Sprintf("%s-%d", info.FirstRunID, j.Step), Execution: info.OriginalRunID, Digest: d.digest, Keeper: j.keeper,
+		Key: fmt.Sprintf("%s-%d", info.FirstRunID, j.Step), Execution: d.execution, Digest: d.digest, Keeper: j.keeper,
+		Machine: d.machine.Version, Patient: d.isPatient(j),
 	}}
 }
 
@@ -151,39 +157,38 @@ func (d *driver) takeResults() {
 		if !f.future.IsReady() {
 			return false
 		}
-		var result effect.Result
-		err := take(d, f.future, &result)
-		f.cancel() // frees its context
-		var refusal *temporal.ApplicationError
-		notStarted := errors.As(err, &refusal) && refusal.Type() == effect.NotStarted
-		if err != nil {
-			result = effect.Result{Lost: d.whyLost(err)}
-		}
-		switch {
-		case f.canceled && (notStarted || neverStarted(err)):
-			d.resolve(f.Step, effect.Result{Unsent: true})
-		case notStarted:
-			d.postpone(f.job, refusal.Message())
-		case neverStarted(err):
-			d.move(f.job)
-		case f.Affinity != nil:
-			d.foundHost(result)
-		default:
-			d.affinity.note(f.job, result)
-			d.resolve(f.Step, result)
-		}
+		d.land(f)
 		return true
 	})
 }
 
-// postpone waits for a worker that has the run's store.
-func (d *driver) postpone(j job, reason string) {
-	if j.deferrals == 0 {
-		d.records = append(d.records, effect.Record{Step: j.Step, Parent: j.Parent, Kind: "warning", At: j.At, Text: j.Name + " waits: " + reason})
+func (d *driver) land(f *flight) {
+	var result effect.Result
+	err := take(d, f.future, &result)
+	f.cancel() // frees its context
+	if err != nil {
+		result = effect.Result{Lost: d.whyLost(err)}
 	}
-	gap := min(250*time.Millisecond<<min(j.deferrals, 10), longestRetryGap)
-	j.deferrals, d.progressed = j.deferrals+1, true
-	d.addWait(wait{until: d.now() + gap.Milliseconds(), step: j.Step, summary: reason, retry: &j})
+	switch refusal := d.handedBack(err); {
+	case f.canceled && (refusal != nil || neverStarted(err) || result.Notice != nil):
+		d.resolve(f.Step, effect.Result{Unsent: true})
+	case refusal != nil && refusal.Type() == effect.Unable:
+		d.passOn(f.job, refusal.Message())
+	case refusal != nil:
+		d.postpone(f.job, refusal.Message())
+	case neverStarted(err):
+		d.move(f.job)
+	case result.Notice != nil:
+		d.takeReset(f.job, result.Notice)
+	case f.Affinity != nil:
+		d.foundHost(result)
+	case result.Stored != nil:
+		d.affinity.note(f.job, result)
+		d.stored = append(d.stored, storedResult{f.Step, *result.Stored})
+	default:
+		d.affinity.note(f.job, result)
+		d.resolve(f.Step, result)
+	}
 }
 
 func (d *driver) whyLost(err error) string {

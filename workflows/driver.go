@@ -11,6 +11,7 @@ import (
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/machine"
+	"github.com/orchard/orchard/internal/core/rules"
 )
 
 // How much is done before the driver yields to the deadlock detector, ends the workflow task, or
@@ -25,6 +26,9 @@ const (
 	maxInFlight    = 64
 	// savingFuel is what each byte of a run's values adds to rolloverFuel, so that saving them never outweighs the work between.
 	savingFuel = 2
+	// So too a run that was saved in many bytes gets an event for each savingBytes of them, up to mostEvents.
+	savingBytes = 32
+	mostEvents  = 10_000
 	// One instruction on a large value, or saving it, can outlast a workflow task. Only a new
 	// execution can have longer tasks, so a run rolls over as soon as it holds heavyBytes.
 	heavyBytes = 16 << 20
@@ -48,11 +52,19 @@ type driver struct {
 	approvals approvals
 	wakeups   wakeups
 	affinity  affinity
+	stored    []storedResult // not yet fetched
+	stopped   stoppedClocks
+	// lackedUntil has what no worker was found to have, and until when that is believed.
+	lackedUntil map[string]int64
+	// execution is the run ID that the run believes it has. A worker that sees another knows of a reset.
+	execution string
 
 	task       workflowTask
 	digest     string
 	fuel       int64
 	fuelLimit  int64
+	savedBytes int  // of the snapshot that this execution began with
+	intake     int  // bytes of stored results fetched
 	heavy      bool // it holds too much for its workflow tasks' timeout
 	canceled   bool
 	progressed bool // so a rollover cannot repeat without anything being done
@@ -68,7 +80,7 @@ type workflowTask struct {
 
 func newDriver(ctx workflow.Context, hooks contract.Hooks) *driver {
 	steady, _ := workflow.NewDisconnectedContext(ctx)
-	d := &driver{ctx: steady, cancelable: ctx, hooks: hooks}
+	d := &driver{ctx: steady, cancelable: ctx, hooks: hooks, lackedUntil: map[string]int64{}, execution: workflow.GetInfo(ctx).OriginalRunID}
 	d.approvals.signals = workflow.GetSignalChannel(steady, contract.ApprovalSignal)
 	d.wakeups.signals = workflow.GetSignalChannel(steady, contract.WakeSignal)
 	return d
@@ -112,7 +124,10 @@ func (d *driver) drive() (result converter.RawValue, err error) {
 			return result, d.rollOver()
 		case busy:
 			err = d.endTask()
+		case !rolling && len(d.stored) > 0:
+			d.fetchNext()
 		default:
+			d.stopClocks(rolling)
 			d.setAlarm()
 			err = workflow.Await(d.ctx, d.anyReady)
 		}
@@ -128,6 +143,7 @@ func (d *driver) gather() {
 		d.canceled = true
 		d.machine.Cancel()
 	}
+	d.startClocks()
 	d.takeAnswers()
 	d.takeResults()
 	d.takeDue()
@@ -204,17 +220,7 @@ func (d *driver) accept(out machine.Output) (resolved bool) {
 	}
 	slices.Sort(out.Cancels)
 	canceled := func(step int) bool { _, found := slices.BinarySearch(out.Cancels, step); return found }
-	unsent := func(step int) bool {
-		if !canceled(step) {
-			return false
-		}
-		resolved = true
-		d.resolve(step, effect.Result{Unsent: true})
-		return true
-	}
-	d.queue = slices.DeleteFunc(d.queue, func(j job) bool { return unsent(j.Step) })
-	d.affinity.held = slices.DeleteFunc(d.affinity.held, func(j job) bool { return unsent(j.Step) })
-	d.waits = slices.DeleteFunc(d.waits, func(w wait) bool { return unsent(w.step) })
+	resolved = d.withdraw(func(j job) bool { return canceled(j.Step) })
 	d.approvals.remove(canceled)
 	for _, f := range d.flights {
 		if canceled(f.Step) {
@@ -230,13 +236,16 @@ func (d *driver) shouldRollOver() bool {
 		return false
 	}
 	info, events := workflow.GetInfo(d.ctx), rolloverEvents
+	if d.machine.Version.Has(rules.SmallSnapshots) {
+		events = min(max(events, d.savedBytes/savingBytes), mostEvents)
+	}
 	if d.options.RolloverEvents > 0 {
 		events = min(events, d.options.RolloverEvents)
 	}
 	if d.fuel >= max(d.fuelLimit, rolloverFuel) {
 		d.fuelLimit = rolloverFuel + savingFuel*int64(d.machine.Footprint())
 	}
-	return d.heavy || info.GetCurrentHistoryLength() >= events || info.GetCurrentHistorySize() >= rolloverBytes || d.fuel >= max(d.fuelLimit, rolloverFuel)
+	return d.heavy || d.intake >= intakeBytes || info.GetCurrentHistoryLength() >= events || info.GetCurrentHistorySize() >= rolloverBytes || d.fuel >= max(d.fuelLimit, rolloverFuel)
 }
 
 // yield lets the deadlock detector see that the workflow is alive, and adds no event.

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/rules"
 )
 
 const (
@@ -101,11 +102,17 @@ func neverStarted(err error) bool {
 func (d *driver) move(j job) {
 	if d.affinity.Known && d.affinity.Queue == j.queue {
 		d.affinity.Known, d.affinity.Residents = false, false
-		d.records = append(d.records, effect.Record{Step: j.Step, Parent: j.Parent, Kind: "warning", At: j.At, Text: "the worker that ran this run's local tools is gone; another takes over"})
+		d.warn(j, "the worker that ran this run's local tools is gone; another takes over")
 	}
 	j.deferrals++
-	if j.deferrals > maxMoves {
-		d.resolve(j.Step, effect.Result{Lost: "each worker that took it stopped answering"})
+	j.moves++
+	const why = "each worker that took it stopped answering"
+	switch apart := d.machine.Version.Has(rules.HandBacks); {
+	case apart && j.moves > maxMoves && j.Tool.NeverAgain: // It has one attempt, and that never began.
+		d.resolve(j.Step, effect.Result{Error: &effect.Failure{Kind: "tool", Message: j.Name + " was not started: " + why}})
+		return
+	case j.moves > maxMoves, !apart && j.deferrals > maxMoves:
+		d.resolve(j.Step, effect.Result{Lost: why})
 		return
 	}
 	d.queue, d.progressed = append(d.queue, j), true
@@ -117,7 +124,7 @@ func (d *driver) release() {
 		return
 	}
 	j := job{id: "release", queue: d.affinity.Queue, Effect: effect.Effect{Name: "orchard.release", Summary: "close the browser and MCP servers", Affinity: &effect.AffinityUse{Release: true}}}
-	options := activityOptions(j)
+	options := d.activityOptions(j)
 	options.ScheduleToStartTimeout, options.StartToCloseTimeout, options.RetryPolicy = releasePatience, releaseDeadline, retries(1)
 	if err := workflow.ExecuteActivity(workflow.WithActivityOptions(d.ctx, options), j.Name, d.request(j)).Get(d.ctx, nil); err != nil {
 		workflow.GetLogger(d.ctx).Warn("the run's host did not close what it had open", "error", err)

@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/rules"
 )
 
 // wait is a step that is due at a moment, in Unix milliseconds.
@@ -36,17 +37,20 @@ func (a *alarm) clear() {
 	*a = alarm{}
 }
 
+func earlier(a, b wait) int { return cmp.Or(cmp.Compare(a.until, b.until), a.step-b.step) }
+
 func (d *driver) addWait(w wait) {
-	at, _ := slices.BinarySearchFunc(d.waits, w, func(a, b wait) int { return cmp.Or(cmp.Compare(a.until, b.until), a.step-b.step) })
+	at, _ := slices.BinarySearchFunc(d.waits, w, earlier)
 	d.waits = slices.Insert(d.waits, at, w)
 }
 
 func (d *driver) setAlarm() {
-	if len(d.waits) == 0 {
+	running := slices.IndexFunc(d.waits, func(w wait) bool { return !d.stopped.has(w.step) })
+	if running < 0 {
 		d.alarm.clear()
 		return
 	}
-	first := d.waits[0]
+	first := d.waits[running]
 	if d.alarm.future != nil && d.alarm.until <= first.until {
 		return
 	}
@@ -82,10 +86,17 @@ func (d *driver) wakeupReady() bool {
 	return d.wakeups.signals.Len() > 0 || (d.wakeups.unused && slices.ContainsFunc(d.waits, func(w wait) bool { return w.wakeable }))
 }
 
-func (d *driver) takeDue() {
-	now := d.now()
+// reached is the latest moment that is known to have come.
+func (d *driver) reached() int64 {
 	if d.alarm.rang() {
-		now = max(now, d.alarm.until)
+		return max(d.now(), d.alarm.until)
+	}
+	return d.now()
+}
+
+func (d *driver) takeDue() {
+	now := d.reached()
+	if d.alarm.rang() {
 		d.alarm.clear()
 	}
 	for len(d.waits) > 0 && d.waits[0].until <= now {
@@ -98,6 +109,47 @@ func (d *driver) takeDue() {
 		d.approvals.remove(func(step int) bool { return step == w.step })
 		d.resolve(w.step, effect.Result{})
 	}
+}
+
+// stoppedClocks are the @timeouts of calls that stand still only because a rollover waits for other calls.
+type stoppedClocks struct {
+	steps []int // sorted
+	since int64
+}
+
+func (s stoppedClocks) has(step int) bool {
+	_, found := slices.BinarySearch(s.steps, step)
+	return found
+}
+
+func (d *driver) stopClocks(rolling bool) {
+	if !rolling || !d.machine.Version.Has(rules.RolloversStopClocks) {
+		return
+	}
+	var busy []int
+	for _, f := range d.flights {
+		busy = append(busy, f.Step)
+	}
+	for _, w := range d.waits {
+		busy = append(busy, w.step)
+	}
+	d.stopped = stoppedClocks{d.machine.IdleDeadlines(busy), d.now()}
+}
+
+// startClocks gives the stopped clocks back the time that has passed.
+func (d *driver) startClocks() {
+	if len(d.stopped.steps) == 0 {
+		return
+	}
+	passed := d.now() - d.stopped.since
+	for i, w := range d.waits {
+		if d.stopped.has(w.step) {
+			d.machine.Extend(w.step, passed)
+			d.waits[i].until += passed
+		}
+	}
+	slices.SortFunc(d.waits, earlier)
+	d.stopped = stoppedClocks{}
 }
 
 // endTask makes what has been done durable, and lets the worker serve other runs.

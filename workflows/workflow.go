@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -56,6 +57,9 @@ type carried struct {
 	Digest   string          `json:"digest"`
 	Affinity affinity        `json:"host,omitzero"`
 	Woken    bool            `json:"woken,omitempty"`
+	Stored   []storedResult  `json:"stored,omitempty"`
+	// Execution is the run ID that the last execution believed it had. If that is wrong, it was reset and never knew.
+	Execution string `json:"execution,omitempty"`
 	// A fork's first execution gets a contract.Fork in this place, which has Machine and the next two fields.
 	Forked bool             `json:"forked,omitempty"`
 	Given  []contract.Given `json:"given,omitempty"`
@@ -147,11 +151,17 @@ func (h *runner) resume(d *driver, pinned, saved converter.RawValue) error {
 		return badInput(err)
 	}
 	d.digest, d.affinity = c.Digest, c.Affinity
-	d.wakeups.unused = c.Woken
+	d.wakeups.unused, d.stored, d.savedBytes = c.Woken, c.Stored, len(c.Machine)
+	if c.Execution != "" && c.Execution != workflow.GetInfo(d.ctx).ContinuedExecutionRunID {
+		d.execution = c.Execution // so that the next activity still sees the reset
+	}
 	if c.Forked {
 		err = d.fork(c.Given)
 	}
 	d.accept(machine.Output{Effects: d.machine.Waiting(), Records: c.Records})
+	d.queue = slices.DeleteFunc(d.queue, func(j job) bool {
+		return slices.ContainsFunc(d.stored, func(s storedResult) bool { return s.Step == j.Step })
+	})
 	return err
 }
 
@@ -253,5 +263,6 @@ func (d *driver) rollOver() error {
 	if (d.heavy || len(saved) >= heavyBytes) && workflow.GetInfo(ctx).WorkflowTaskTimeout < heavyTask {
 		ctx = workflow.WithWorkflowTaskTimeout(ctx, heavyTask)
 	}
-	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, carried{Machine: saved, Records: d.records, Digest: d.digest, Affinity: d.affinity, Woken: d.wakeups.unused})
+	next := carried{Machine: saved, Records: d.records, Digest: d.digest, Affinity: d.affinity, Woken: d.wakeups.unused, Stored: d.stored, Execution: d.execution}
+	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, next)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/runs/live"
 	"github.com/orchard/orchard/internal/tool/resident"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/workflows"
 )
 
@@ -48,7 +49,11 @@ type Worker struct {
 const (
 	// stickyTimeout is how long a task waits for the worker that has its run in memory, which may be dead.
 	stickyTimeout = 2 * time.Second
-	// heartbeatThrottle bounds how late an activity hears that it was cancelled.
+	// defaultSlots is the SDK's own bound on activities.
+	defaultSlots = 1000
+	// remoteHeartbeatTimeout lets a call beat every 6 s and outlast a stall. Heartbeats to the embedded server cost nothing, so it keeps the driver's own.
+	remoteHeartbeatTimeout = 15 * time.Second
+	// heartbeatThrottle is for the SDK's heartbeat, by which an attempt is cancelled once our own has found it over.
 	heartbeatThrottle = time.Second
 	// deadlockTimeout is long, since fuel bounds what a run computes, and one instruction on a large value can take seconds.
 	deadlockTimeout = 10 * time.Minute
@@ -97,12 +102,20 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 		settings.Interceptors = append(settings.Interceptors, config.Telemetry.Interceptor())
 	}
 	config.Store, config.Home, config.Runs, config.Searchable, config.Residents = c.Store, c.home, runs, c.searchable, w.residents
+	config.Heartbeat, config.Abandoned, config.Claims = c.heartbeat, c.abandoned(), true
+	config.Budget = toolenv.NewBudget()
+	if c.lease == nil {
+		config.HeartbeatTimeout = remoteHeartbeatTimeout
+	}
 	board := cmp.Or(options.Board, &live.Board{})
 	config.OnText, config.OnTextEnd, w.endLive = board.Add, board.End, c.publish(board)
 	w.pollers = []sdk.Worker{sdk.New(c.Client, options.Queue, settings)}
 	workflows.Register(w.pollers[0], options.Hooks)
 	if !options.Alone {
 		config.HostQueue, settings.DisableWorkflowWorker = options.Queue+"@"+strings.ToLower(w.residents.ID), true
+		// The activities bound this queue's calls themselves, so that it is polled even when they are all busy.
+		config.HostSlots = cmp.Or(options.MaxActivities, defaultSlots)
+		settings.MaxConcurrentActivityExecutionSize = config.HostSlots + defaultSlots
 		w.pollers = append(w.pollers, sdk.New(c.Client, config.HostQueue, settings))
 	}
 	var sweeping context.Context

@@ -48,7 +48,23 @@ func (s *Service) Serve(ctx context.Context, spec WorkerSpec) (*node.Worker, err
 	return s.startWorker(s.Queue, spec)
 }
 
-func (s *Service) startWorker(queue string, spec WorkerSpec) (*node.Worker, error) {
+// WarnOfLacks logs what a worker lacks of what the deployed agents may need.
+func (s *Service) WarnOfLacks(ctx context.Context, spec WorkerSpec) {
+	const warning = "this worker leaves some calls to other workers"
+	deployed, _ := s.Node.Store.Agents(ctx) // a store that fails is reported by all else
+	for _, d := range deployed {
+		p, err := storedProgram(ctx, s.Node.Store, runs.Origin{Program: d.Program})
+		if err != nil {
+			s.Logger.Warn(warning, "agent", d.Agent, "cause", err)
+			continue
+		}
+		for _, lack := range activities.Lacks(s.activitiesOf(spec), p.Program) {
+			s.Logger.Warn(warning, "agent", d.Agent, "cause", lack)
+		}
+	}
+}
+
+func (s *Service) activitiesOf(spec WorkerSpec) activities.Config {
 	config := activities.Config{
 		Registry:      s.Packs,
 		Workdir:       spec.Workdir,
@@ -63,6 +79,10 @@ func (s *Service) startWorker(queue string, spec WorkerSpec) (*node.Worker, erro
 		config.Ceiling = toolenv.Ceiling{NoShell: !spec.AllowShell, NoMCP: !spec.AllowMCP, NoLocalHTTP: !spec.AllowLocalHTTP}
 		config.AllowEnv = secret.Allowing(spec.AllowEnv)
 	}
+	return config
+}
+
+func (s *Service) startWorker(queue string, spec WorkerSpec) (*node.Worker, error) {
 	return s.Node.StartWorker(node.Options{
 		Queue:            queue,
 		Alone:            queue != s.Queue, // any other queue is one run's own
@@ -71,7 +91,7 @@ func (s *Service) startWorker(queue string, spec WorkerSpec) (*node.Worker, erro
 		MaxActivities:    spec.MaxActivities,
 		MaxWorkflowTasks: spec.MaxWorkflowTasks,
 		Board:            spec.board,
-		Activities:       config,
+		Activities:       s.activitiesOf(spec),
 	})
 }
 

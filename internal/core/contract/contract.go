@@ -87,6 +87,8 @@ type Progress struct {
 	Pending   []string          `json:"pending,omitempty"`   // the summaries of the effects it waits for
 	Approvals []effect.Approval `json:"approvals,omitempty"` // unanswered
 	LockedBy  string            `json:"holder,omitempty"`    // the run whose turn in the session it waits behind
+	// Reserved is the most that the model calls in flight can cost.
+	Reserved policy.Money `json:"-"`
 }
 
 // Budget is an open budget block.

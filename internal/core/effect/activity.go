@@ -26,6 +26,10 @@ type Run struct {
 	Digest string `json:"digest,omitempty"`
 	// Keeper is the last Result.Keeper for the call's Resource. Another worker tells the program what was lost.
 	Keeper string `json:"holder,omitempty"`
+	// Machine is the run's version. Release 1 left it out.
+	Machine rules.Version `json:"machine,omitempty"`
+	// Patient lets a worker that lacks something answer Unable.
+	Patient bool `json:"patient,omitempty"`
 	// Revealed names the variables that the program has revealed, which are no longer redacted.
 	Revealed []string `json:"revealed,omitempty"`
 }
@@ -33,6 +37,33 @@ type Run struct {
 // NotStarted is the type of an activity's application error when the worker hands an effect back: it has the wrong
 // store, cannot reach it, or is too old. Nothing was done, so even a never-again effect may be tried again.
 const NotStarted = "not_started"
+
+// Unable is like NotStarted, from a worker that lacks a key, a variable, a pack or a flag that another may have.
+const Unable = "unable"
+
+// FetchActivity takes a Stored, and gives the Result that it stands for.
+const FetchActivity = "orchard.fetch"
+
+// Stored is a large Result that a worker has put in the store.
+type Stored struct {
+	Claim map[string]string `json:"claim"`
+	Bytes int               `json:"bytes"`
+}
+
+// SignalTimeActivity takes a SignalRef, and gives the moment at which the server took that signal, in Unix milliseconds.
+const SignalTimeActivity = "orchard.signal_time"
+
+// SignalRef is the nth signal of a name in the current execution, counting from 1.
+type SignalRef struct {
+	Name    string `json:"name"`
+	Ordinal int    `json:"ordinal"`
+}
+
+// ResetNotice tells a run that it has been reset.
+type ResetNotice struct {
+	Execution string       `json:"execution"` // its run ID now
+	Usage     policy.Usage `json:"usage"`     // at the end of what was abandoned
+}
 
 // PinActivity is the type of a run's first activity, which takes a PinRequest and gives a Pinned.
 const PinActivity = "orchard.pin"
@@ -57,6 +88,10 @@ type Pinned struct {
 	Machine rules.Version   `json:"machine"`
 	// SkipStart is set when the worker has run `on start` for all of the agent's triggers.
 	SkipStart bool `json:"skip_start,omitempty"`
+	// Fleet is set when other workers may serve the run, and may read variables that this one could not.
+	Fleet bool `json:"fleet,omitempty"`
+	// HeartbeatTimeoutMS is how long an activity may be silent. Release 1 left it out.
+	HeartbeatTimeoutMS int64 `json:"heartbeat_timeout_ms,omitempty"`
 	// Searchable is set when the server has our search attributes.
 	Searchable bool `json:"searchable,omitempty"`
 	// Models has an entry for each of each agent's Models.

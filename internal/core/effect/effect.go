@@ -60,6 +60,10 @@ type Result struct {
 	// Reset is set when the worker saw that the run has been reset to an earlier point.
 	// A never-again call that is not Confirmed is then Unsent.
 	Reset bool `json:"reset,omitempty"`
+	// Notice comes with Reset under rules.ResetsRemember, and then any effect is Unsent.
+	Notice *ResetNotice `json:"notice,omitempty"`
+	// Stored stands for the real result, which the workflow fetches.
+	Stored *Stored `json:"stored,omitempty"`
 }
 
 // Failure is an error that the program can catch.
@@ -97,6 +101,7 @@ type ToolCall struct {
 	Args json.RawMessage `json:"args"` // an object, with «NAME» in place of each secret
 	// Sealed is Args again, when code passed a secret: the worker fills it in and uses it instead.
 	Sealed     value.Value `json:"sealed,omitzero"`
+	Writes     bool        `json:"writes,omitempty"`
 	NeverAgain bool        `json:"never_again,omitempty"`
 	Confirmed  bool        `json:"confirmed,omitempty"` // a person has agreed that it may be a repeat
 	Resource   string      `json:"host,omitempty"`      // ir.Tool.Host

@@ -4,6 +4,7 @@ package ir
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/value"
@@ -191,4 +192,20 @@ func (f Field) Required() bool { return !f.HasDefault && !f.Type.Optional }
 type State struct {
 	Agent int `json:"agent"`
 	Field
+}
+
+// RunsCommands reports whether the program has a way to run a shell command, and a policy that may allow it.
+func (p *Program) RunsCommands() bool {
+	if len(p.Agents) == 0 || p.Agents[0].Policy.AllowShell == "never" {
+		return false
+	}
+	for _, agent := range p.Agents {
+		for _, use := range agent.Packs {
+			if slices.ContainsFunc(use.Pack.Tools, func(t Tool) bool { return t.Shell }) {
+				return true
+			}
+		}
+	}
+	isShell := func(in Instr) bool { return in.Op == OpBuiltin && Builtin(in.A) == BuiltinShell }
+	return slices.ContainsFunc(p.Funcs, func(f Func) bool { return slices.ContainsFunc(f.Code.Instrs, isShell) })
 }

@@ -3,7 +3,6 @@ package machine
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
@@ -150,40 +149,4 @@ func (c *consent) resume(m *Machine, t *task) error {
 		return err
 	}
 	return m.finish(t, value.Bool(true))
-}
-
-// secretUse has a worker reveal its one local, or compare its two.
-type secretUse struct {
-	Reveal bool `json:"reveal,omitempty"`
-	Negate bool `json:"negate,omitempty"`
-}
-
-func (s *secretUse) resume(m *Machine, t *task) error {
-	if result := t.takeResult(); result != nil {
-		v, err := m.valueOf(result, "secret", "reading a secret")
-		if err != nil {
-			return err
-		}
-		if !s.Reveal {
-			v = value.Bool(v.Truthy() != s.Negate)
-		}
-		return m.finish(t, v)
-	}
-	operands := t.locals()
-	if _, err := value.List(operands).MarshalJSON(); err != nil {
-		return err
-	}
-	use := &effect.SecretUse{Reveal: s.Reveal, Left: operands[0]}
-	if !s.Reveal {
-		use.Right = operands[1]
-		m.ask(t, effect.Effect{Name: "secret.compare", Secret: use})
-		return nil
-	}
-	for _, part := range use.Left.Parts() {
-		if part.Env != "" && !slices.Contains(m.Revealed, part.Env) {
-			m.Revealed = append(slices.Clip(m.Revealed), part.Env)
-		}
-	}
-	m.ask(t, effect.Effect{Name: "secret.reveal", Summary: "reveal " + use.Left.String(), Secret: use})
-	return nil
 }

@@ -134,6 +134,10 @@ func (m *Machine) finishChecked(t *task, v value.Value) error {
 	return m.finish(t, v)
 }
 
+// maxBacklog is a few times what a run may have in flight. An item that was started
+// beyond it could only wait, and would be saved again at every rollover.
+const maxBacklog = 256
+
 // concurrentMap is map with a concurrency. Its locals are the list, the function, then the results.
 type concurrentMap struct {
 	Width   int `json:"width"`
@@ -144,10 +148,14 @@ type concurrentMap struct {
 func (c *concurrentMap) resume(m *Machine, t *task) error {
 	items := t.locals()[0].Items()
 	// While it is still starting tasks, only the newest has run. Looking at all each time would be quadratic.
-	if n := len(c.Busy); n == 0 || n >= c.Width || c.Started == len(items) || c.Broke || m.Tasks[c.Busy[n-1]] == nil || m.Tasks[c.Busy[n-1]].Finished {
+	if n := len(c.Busy); n == 0 || (m.Backlog > 0 && n <= 2*maxBacklog) || n >= c.Width || c.Started == len(items) || c.Broke || m.Tasks[c.Busy[n-1]] == nil || m.Tasks[c.Busy[n-1]].Finished {
 		c.harvest(m, t)
 	}
 	if c.Started < len(items) && len(c.Busy) < c.Width && !c.Broke {
+		if len(c.Busy) > 0 && m.Backlog > 0 && m.Backlog+len(m.AwaitingSettlement) >= maxBacklog {
+			m.awaitSettlement(t)
+			return nil
+		}
 		c.Started++
 		return c.start(m, t, t.locals()[1], items[c.Started-1])
 	}

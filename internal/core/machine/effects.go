@@ -6,6 +6,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -47,6 +48,9 @@ func (m *Machine) issue(t *task, e effect.Effect) *pending {
 	p := &pending{Effect: e, Task: t.ID, Scope: t.Ambient.Scope}
 	m.Ledger.Hold(p.Scope)
 	m.Pending[e.Step] = p
+	if m.countsInBacklog(p) {
+		m.Backlog++
+	}
 	m.output.Effects = append(m.output.Effects, e)
 	return p
 }
@@ -79,7 +83,14 @@ func (m *Machine) cancelEffect(step int) {
 	}
 }
 
+func (m *Machine) countsInBacklog(p *pending) bool {
+	return p.Effect.Timer == nil && p.Effect.Approval == nil && m.Version.Has(rules.SmallSnapshots)
+}
+
 func (m *Machine) forget(p *pending) {
+	if m.countsInBacklog(p) {
+		m.Backlog--
+	}
 	delete(m.Pending, p.Effect.Step)
 	m.Ledger.Release(p.Scope)
 }
@@ -115,7 +126,7 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 		m.decideCap(p.Raises, result.Answer)
 	}
 	m.forget(p)
-	if p.Reservation != nil || p.Raises != nil || p.Canceled {
+	if p.Reservation != nil || p.Raises != nil || p.Canceled || m.countsInBacklog(p) {
 		m.wakeOnSettlement()
 	}
 	switch t := m.Tasks[p.Task]; {

@@ -1,6 +1,9 @@
 package machine
 
-import "github.com/orchard/orchard/internal/core/effect"
+import (
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
+)
 
 // Fork makes a restored machine, which has loaded its state, a run of its own, in a session that nobody else uses.
 func (m *Machine) Fork(id, session string, attended bool, now int64) {
@@ -32,4 +35,14 @@ func (m *Machine) Withhold() {
 			m.Resolve(step, effect.Result{Unsent: true})
 		}
 	}
+}
+
+// NoteReset tells the machine that it repeats steps of its own, and what the run had used before it was set back.
+func (m *Machine) NoteReset(abandoned policy.Usage) {
+	m.AsksBeforeRepeats = true
+	before := m.Ledger.Usage
+	m.Ledger.Usage = before.AtLeast(abandoned)
+	whole := m.Ledger.Scopes[runScope]
+	whole.Spent = whole.Spent.Plus(m.Ledger.Usage.Spend - before.Spend)
+	whole.Unconfirmed = whole.Unconfirmed.Plus(m.Ledger.Usage.Unconfirmed - before.Unconfirmed)
 }

@@ -119,6 +119,8 @@ func (m *Machine) execute(t *task, in ir.Instr) error {
 		t.enter(&parallel{Labels: a}, len(p.Lists[a]))
 	case ir.OpTool:
 		t.enter(&packCall{Name: p.Consts[a].Str()}, 1)
+	case ir.OpEnv:
+		return m.readEnv(t, p.Consts[a].Str())
 	case ir.OpBuiltin:
 		return m.builtin(t, ir.Builtin(in.A), slices.Clone(t.take(int(in.B))))
 
@@ -305,15 +307,6 @@ func (m *Machine) evaluate(t *task, in ir.Instr) (value.Value, error) {
 		return payload[a], nil
 	case ir.OpNoMatch:
 		return value.Null, value.Errorf("match", "no arm matches %s", value.Clip(m.show(t.pop()), 200))
-	case ir.OpEnv:
-		name := p.Consts[a].Str()
-		if problem, ok := p.Unreadable[name]; ok {
-			return value.Null, value.Errorf("secret", "%s", problem)
-		}
-		if slices.Contains(p.Empty, name) {
-			return value.Str(""), nil
-		}
-		return value.Env(name), nil
 	}
 	return value.Null, errors.New("the program's IR has the misplaced instruction " + in.Op.String())
 }

@@ -27,6 +27,7 @@ type Program struct {
 	Models     [][]effect.ModelInfo
 	Unreadable map[string]string
 	Empty      []string
+	Fleet      bool
 }
 
 // Load joins decoded IR to the rest of what a run pinned.
@@ -35,7 +36,7 @@ func Load(program *ir.Program, pinned effect.Pinned) (*Program, error) {
 	if len(program.Agents) == 0 || !slices.EqualFunc(program.Agents, pinned.Models, priced) {
 		return nil, errors.New("what the run pinned does not fit its program")
 	}
-	return &Program{Program: program, Hash: pinned.Program, Models: pinned.Models, Unreadable: pinned.Unreadable, Empty: pinned.Empty}, nil
+	return &Program{Program: program, Hash: pinned.Program, Models: pinned.Models, Unreadable: pinned.Unreadable, Empty: pinned.Empty, Fleet: pinned.Fleet}, nil
 }
 
 // Start describes a run.
@@ -66,6 +67,7 @@ type state struct {
 	AwaitingSettlement []int `json:"line,omitempty"` // tasks that wait for another's effect to settle
 
 	Pending  map[int]*pending `json:"pending"`
+	Backlog  int              `json:"backlog,omitempty"` // how many of Pending need a worker
 	LastStep int              `json:"last_step"`
 	Ledger   policy.Ledger    `json:"ledger"`
 	Accounts map[int]int      `json:"accounts,omitempty"` // each imported agent's scope
@@ -87,9 +89,11 @@ type state struct {
 	Quirks          map[string][]string `json:"quirks"`     // by modelKey
 	Servers         map[string]*server  `json:"servers,omitempty"`
 	Windows         map[string]int64    `json:"windows,omitempty"` // learnt from overflows, by modelKey
-	Revealed        []string            `json:"revealed,omitempty"`
-	StoppedBy       policy.Cap          `json:"stopped_by,omitempty"`
-	LockedBy        string              `json:"holder,omitempty"`
+	// FoundEmpty has the variables that another worker than the first could read, and whether each is set to nothing.
+	FoundEmpty map[string]bool `json:"found_empty,omitempty"`
+	Revealed   []string        `json:"revealed,omitempty"`
+	StoppedBy  policy.Cap      `json:"stopped_by,omitempty"`
+	LockedBy   string          `json:"holder,omitempty"`
 
 	// AsksBeforeRepeats is set once the run is known to repeat another's steps, so that it asks before a never-again effect.
 	AsksBeforeRepeats bool `json:"cautious,omitempty"`
@@ -249,6 +253,9 @@ func (m *Machine) Progress() contract.Progress {
 		}
 	}
 	for _, e := range m.Waiting() {
+		if held := m.Pending[e.Step].Reservation; held != nil {
+			p.Reserved = p.Reserved.Plus(held.Amount)
+		}
 		p.Pending = append(p.Pending, e.Summary)
 		if e.Approval != nil {
 			p.Approvals = append(p.Approvals, *e.Approval)

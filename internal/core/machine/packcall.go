@@ -83,7 +83,7 @@ func (m *Machine) prepare(t *task, pack string, spec ir.Tool, args value.Value) 
 	}
 	c := &workerCall{Name: spec.Name, Summary: spec.Name + " " + value.Clip(string(text), maxSummary), External: spec.External, Call: effect.ToolCall{
 		Pack: pack, Tool: cmp.Or(spec.Remote, spec.Name), Args: text, Resource: spec.Host, Egress: m.egress(t),
-		NeverAgain: spec.NeverAgain || (spec.Writes && t.Ambient.Unsafe),
+		Writes: spec.Writes, NeverAgain: spec.NeverAgain || (spec.Writes && t.Ambient.Unsafe),
 	}}
 	if args.HasSecret() {
 		if _, err := args.MarshalJSON(); err != nil {

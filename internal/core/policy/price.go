@@ -66,3 +66,12 @@ type Usage struct {
 	// Unconfirmed estimates attempts that were lost or cancelled, and may have been billed.
 	Unconfirmed Money `json:"unconfirmed_spend"`
 }
+
+// AtLeast raises the money and the tokens to those of another count of the same run.
+func (u Usage) AtLeast(other Usage) Usage {
+	u.InputTokens = max(u.InputTokens, other.InputTokens)
+	u.OutputTokens = max(u.OutputTokens, other.OutputTokens)
+	u.Spend = max(u.Spend, other.Spend)
+	u.Unconfirmed = max(u.Unconfirmed, other.Unconfirmed)
+	return u
+}

@@ -23,15 +23,33 @@ const (
 	OwnWords
 	// SessionQueue has a run wait in line for its session until it is woken, and give the session up however it ends.
 	SessionQueue
+	// ResetsRemember has a run learn of a reset before it does anything more, and count what it had spent.
+	ResetsRemember
+	// AnswersKeepTime judges an answer by when it was sent, and not by when it was read.
+	AnswersKeepTime
+	// HandBacks has a worker pass on a call for which it lacks something, and keeps such calls from looking lost.
+	HandBacks
+	// RolloversStopClocks keeps the wait for a rollover out of the time of a @timeout.
+	RolloversStopClocks
+	// BoundedIntake has a run take in large results one at a time.
+	BoundedIntake
+	// SmallSnapshots has a wide map start its items as workers become free, and a run that carries much roll over less often.
+	SmallSnapshots
 
 	ruleCount
 )
 
 // since has the first version that follows each rule.
 var since = [ruleCount]Version{
-	Always:       1,
-	OwnWords:     2,
-	SessionQueue: 2,
+	Always:              1,
+	OwnWords:            2,
+	SessionQueue:        2,
+	ResetsRemember:      2,
+	AnswersKeepTime:     2,
+	HandBacks:           2,
+	RolloversStopClocks: 2,
+	SmallSnapshots:      2,
+	BoundedIntake:       2,
 }
 
 // Has reports whether a run of this version follows the rule.

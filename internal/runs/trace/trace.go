@@ -113,10 +113,11 @@ func (b *builder) issued(issue contract.Issue) {
 		switch e.Kind() {
 		case effect.KindModel:
 			n.Kind = "model"
-			if e.Name == "gen" {
+			switch e.Name {
+			case "gen":
 				n.Kind, n.Name = "gen", summary
 				n.Args = value.Clip(e.Model.Messages[len(e.Model.Messages)-1].Text, maxText)
-			} else if e.Name == "delegate" {
+			case "delegate":
 				n.Name = "model"
 			}
 			if price := issue.Pinned.Models[e.Agent][e.Model.Model].Price; price != nil {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"strings"
+	"time"
 
 	"github.com/orchard/orchard/internal/store"
 )
@@ -58,19 +59,28 @@ func (d driver) put(ctx context.Context, data []byte, run string) (key, hash str
 
 func (d driver) get(ctx context.Context, claim map[string]string) ([]byte, error) {
 	if hash, whole := claim[claimHash]; whole {
-		return d.store.Blob(ctx, hash)
+		return d.blob(ctx, hash)
 	}
-	index, err := d.store.Blob(ctx, claim[claimIndex])
+	index, err := d.blob(ctx, claim[claimIndex])
 	if err != nil {
 		return nil, err
 	}
 	var data []byte
 	for hash := range strings.FieldsSeq(string(index)) {
-		piece, err := d.store.Blob(ctx, hash)
+		piece, err := d.blob(ctx, hash)
 		if err != nil {
 			return nil, err
 		}
 		data = append(data, piece...)
 	}
 	return data, nil
+}
+
+// readPatience is short, since no heartbeat is sent while an activity's input loads. To give up has it offered again.
+const readPatience = 6 * time.Second
+
+func (d driver) blob(ctx context.Context, hash string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, readPatience)
+	defer cancel()
+	return d.store.Blob(ctx, hash)
 }

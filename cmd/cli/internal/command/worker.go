@@ -100,6 +100,7 @@ func (a *app) serveFleet(ctx context.Context, o workerOptions, logger *slog.Logg
 		return err
 	}
 	defer w.Stop()
+	a.service.WarnOfLacks(ctx, o.spec)
 	endpoints.SetReady(a.service.Node.Ready)
 	logger.Info("worker started", "address", a.service.Node.Address, "namespace", a.service.Node.Namespace, "task_queue", a.service.Queue)
 	if err := w.Wait(ctx); err != nil {
