@@ -22,6 +22,8 @@ type Options struct {
 	Triggered bool `json:"triggered,omitempty"`
 	// RolloverEvents is the history length at which the run continues as new; none means the default.
 	RolloverEvents int `json:"rollover_events,omitempty"`
+	// Retry continues the run that last had this workflow ID. The input and the other options are then that run's.
+	Retry *Move `json:"retry,omitempty"`
 }
 
 // PrivateSession names the session of a run that was started without one.

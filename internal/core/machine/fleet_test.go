@@ -22,7 +22,7 @@ func TestAWideMapStartsItsItemsAsWorkersBecomeFree(t *testing.T) {
 }
 
 func TestItemsThatOnlyWaitAreAllStarted(t *testing.T) {
-	s := start(t, probe("", `(0..600).map((i) => { gen "{i}"; sleep(1h) }, concurrency: 600).length`))
+	s := start(t, probe("policy { max_steps: 9999 }", `(0..600).map((i) => { gen "{i}"; sleep(1h) }, concurrency: 600).length`))
 	s.restores = false
 	s.expect(script(), "600")
 	if s.now != 3600_000 {
@@ -31,7 +31,7 @@ func TestItemsThatOnlyWaitAreAllStarted(t *testing.T) {
 }
 
 func TestOnlyATimeoutWithNothingUnderWayIsIdle(t *testing.T) {
-	s := start(t, probe("@timeout(5s)\ntool ask(q: str) -> str { gen q }", `parallel { a: ask("slow"), b: ask("held") }`))
+	s := start(t, probe("@timeout(5s)\nskill ask(q: str) -> str { gen q }", `parallel { a: ask("slow"), b: ask("held") }`))
 	s.run()
 	deadlines, calls := s.named(effect.DeadlineName), s.named("gen")
 	if idle := s.IdleDeadlines([]int{deadlines[0].Step, deadlines[1].Step, calls[0].Step}); !slices.Equal(idle, []int{deadlines[1].Step}) {

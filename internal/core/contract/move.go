@@ -1,0 +1,67 @@
+package contract
+
+import (
+	"encoding/json"
+
+	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
+)
+
+// UpgradeSignal takes a Move, and has an open run make it at its next safe point.
+const UpgradeSignal = "upgrade"
+
+// MemoUpgrade holds the MoveOutcome of the last UpgradeSignal that the run has acted on.
+const MemoUpgrade = "upgrade"
+
+// Refused is the type of the failure of a retry that could not be made. The run can be retried again.
+const Refused = "refused"
+
+// LatestProgram stands in a Move for the agent's current version.
+const LatestProgram = "latest"
+
+// Move has a run go on from its recorded results. It is Options.Retry, or the argument of UpgradeSignal.
+type Move struct {
+	To    string `json:"to,omitempty"` // a program's hash or LatestProgram; none means the run's own
+	At    int    `json:"at,omitempty"` // the first step to do again; none means what stopped the run
+	Force bool   `json:"force,omitempty"`
+	// From is Temporal's run ID of the execution that a retry continues; none means the last that ended.
+	From string `json:"from,omitempty"`
+	// ID comes back in the MoveOutcome, so that a sender knows its own.
+	ID string `json:"id,omitempty"`
+}
+
+// MoveOutcome tells what came of an upgrade.
+type MoveOutcome struct {
+	ID      string `json:"id,omitempty"`
+	Moved   bool   `json:"moved"`
+	Program string `json:"program"`          // the hash of what the run now runs
+	Reason  string `json:"reason,omitempty"` // why it did not move
+}
+
+// PlanActivity takes a PlanRequest and gives a Plan.
+const PlanActivity = "orchard.plan"
+
+// PlanRequest asks a worker to make a move of the activity's own run.
+type PlanRequest struct {
+	Move
+	Agent string `json:"agent"`
+	Open  bool   `json:"open,omitempty"` // it is an upgrade
+}
+
+// Plan is a run as it stands after a move.
+type Plan struct {
+	// Refusal says why there is no move. Then only From and Usage are set.
+	Refusal string       `json:"refusal,omitempty"`
+	From    string       `json:"from,omitempty"`
+	Usage   policy.Usage `json:"usage"`
+
+	Pinned   effect.Pinned     `json:"pinned,omitzero"`
+	Machine  json.RawMessage   `json:"machine,omitempty"`
+	Records  []effect.Record   `json:"records,omitempty"` // that the run has not written before
+	Options  Options           `json:"options,omitzero"`
+	FirstRun string            `json:"first_run,omitempty"` // which its idempotency keys begin with
+	Keepers  map[string]string `json:"keepers,omitempty"`
+	// Left are the steps that the program no longer arrives at, and Redone those whose results it has given up.
+	Left   []int `json:"left,omitempty"`
+	Redone []int `json:"redone,omitempty"`
+}
