@@ -60,9 +60,10 @@ type carried struct {
 	Stored   []storedResult  `json:"stored,omitempty"`
 	// Execution is the run ID that the last execution believed it had. If that is wrong, it was reset and never knew.
 	Execution string `json:"execution,omitempty"`
-	// A fork's first execution gets a contract.Fork in this place, which has Machine and the next two fields.
-	Forked bool             `json:"forked,omitempty"`
-	Given  []contract.Given `json:"given,omitempty"`
+	// A fork's first execution gets a contract.Fork in this place, which has Machine and the next three fields.
+	Forked          bool             `json:"forked,omitempty"`
+	Given           []contract.Given `json:"given,omitempty"`
+	NothingToRepeat bool             `json:"nothing_to_repeat,omitempty"`
 }
 
 func (h *runner) execute(ctx workflow.Context, args converter.EncodedValues) (result converter.RawValue, err error) {
@@ -156,7 +157,7 @@ func (h *runner) resume(d *driver, pinned, saved converter.RawValue) error {
 		d.execution = c.Execution // so that the next activity still sees the reset
 	}
 	if c.Forked {
-		err = d.fork(c.Given)
+		err = d.fork(c.Given, !c.NothingToRepeat)
 	}
 	d.accept(machine.Output{Effects: d.machine.Waiting(), Records: c.Records})
 	d.queue = slices.DeleteFunc(d.queue, func(j job) bool {
@@ -165,9 +166,9 @@ func (h *runner) resume(d *driver, pinned, saved converter.RawValue) error {
 	return err
 }
 
-func (d *driver) fork(given []contract.Given) error {
+func (d *driver) fork(given []contract.Given, mayRepeat bool) error {
 	info := workflow.GetInfo(d.ctx)
-	d.machine.Fork(info.WorkflowExecution.ID, d.session(), d.options.Attended, d.now())
+	d.machine.Fork(info.WorkflowExecution.ID, d.session(), d.options.Attended, mayRepeat, d.now())
 	d.showIssue(machine.Output{Effects: d.machine.Waiting()})
 	for _, g := range given {
 		d.resolve(g.Step, g.Result)

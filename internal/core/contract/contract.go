@@ -139,6 +139,8 @@ type Fork struct {
 	Forked  bool            `json:"forked"`
 	// Given has results for effects that are waiting in Machine; the rest are done again.
 	Given []Given `json:"given,omitempty"`
+	// NothingToRepeat says that the original did no never-again effect from here on, so the fork need not ask before one.
+	NothingToRepeat bool `json:"nothing_to_repeat,omitempty"`
 }
 
 // Given is the result of one step.

@@ -6,8 +6,10 @@ import (
 )
 
 // Fork makes a restored machine, which has loaded its state, a run of its own, in a session that nobody else uses.
-func (m *Machine) Fork(id, session string, attended bool, now int64) {
-	m.ID, m.Session, m.Attended, m.AsksBeforeRepeats, m.Triggered = id, session, attended, true, false
+// With mayRepeat, it asks before each never-again effect.
+func (m *Machine) Fork(id, session string, attended, mayRepeat bool, now int64) {
+	m.ID, m.Session, m.Attended, m.Triggered = id, session, attended, false
+	m.AsksBeforeRepeats = m.AsksBeforeRepeats || mayRepeat
 	m.root().Locks = nil
 	for i := range m.Changed { // the session's copy may hold what the original went on to write
 		m.Changed[i] = true
