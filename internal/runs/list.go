@@ -5,8 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"sync"
 
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
@@ -14,54 +18,118 @@ import (
 	"github.com/orchard/orchard/internal/core/contract"
 )
 
-// List gives the open runs and then the ended ones, each newest first. A limit of 0 means all.
+const (
+	listPageSize  = 200
+	lookupsAtOnce = 8
+)
+
+// List is Select with no filter.
 func (s *Service) List(ctx context.Context, limit int) ([]Summary, error) {
-	all := []Summary{}
+	return s.Select(ctx, Filter{}, limit)
+}
+
+// Select gives the runs that match: the open ones and then the ended ones, each newest first. A limit of 0 means all.
+// The server's list only proposes runs, and each is judged by its newest execution.
+func (s *Service) Select(ctx context.Context, filter Filter, limit int) ([]Summary, error) {
+	selected := []Summary{}
 	seen := map[string]bool{}
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus != 'ContinuedAsNew'", PageSize: 200}
-	for {
-		page, err := s.Client.ListWorkflow(ctx, request)
+	for page, err := range s.pages(ctx, filter.query()) {
 		if err != nil {
-			return nil, fmt.Errorf("listing runs: %w", err)
+			return nil, err
 		}
-		for _, info := range page.GetExecutions() {
-			id := info.GetExecution().GetWorkflowId()
-			if seen[id] {
-				continue
+		var candidates []*workflowpb.WorkflowExecutionInfo
+		for _, info := range page {
+			if id := info.GetExecution().GetWorkflowId(); !seen[id] && filter.mayMatch(info) {
+				seen[id] = true
+				candidates = append(candidates, info)
 			}
-			seen[id] = true
-			summary, err := s.listed(ctx, info)
+		}
+		for batch := range slices.Chunk(candidates, lookupsAtOnce) {
+			matches, err := s.judgeAll(ctx, filter, batch)
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, summary)
-			if len(all) == limit {
-				return all, nil
+			selected = append(selected, matches...)
+			if limit > 0 && len(selected) >= limit {
+				return selected[:limit], nil
 			}
 		}
-		request.NextPageToken = page.GetNextPageToken()
-		if len(request.NextPageToken) == 0 {
-			return all, nil
+	}
+	return selected, nil
+}
+
+// pages gives the server's list. If the server refuses the query, as an older one may, it gives every run instead.
+func (s *Service) pages(ctx context.Context, query string) iter.Seq2[[]*workflowpb.WorkflowExecutionInfo, error] {
+	return func(yield func([]*workflowpb.WorkflowExecutionInfo, error) bool) {
+		request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: listPageSize}
+		for {
+			page, err := s.Client.ListWorkflow(ctx, request)
+			if isRefused(err) && request.Query != everyRun {
+				request.Query, request.NextPageToken = everyRun, nil
+				continue
+			}
+			if err != nil {
+				yield(nil, fmt.Errorf("listing runs: %w", err))
+				return
+			}
+			request.NextPageToken = page.GetNextPageToken()
+			if !yield(page.GetExecutions(), nil) || len(request.NextPageToken) == 0 {
+				return
+			}
 		}
 	}
 }
 
-func (s *Service) listed(ctx context.Context, info *workflowpb.WorkflowExecutionInfo) (Summary, error) {
-	id := info.GetExecution().GetWorkflowId()
-	summary := summarize(id, info.GetType().GetName(), info.GetStatus(), listedMemo[bool](info, contract.MemoHalted), info.GetStartTime().AsTime())
-	summary.Session = ListedSession(info)
-	if !summary.State.Open() {
-		return summary, nil
+func isRefused(err error) bool {
+	_, refused := errors.AsType[*serviceerror.InvalidArgument](err)
+	return refused
+}
+
+func (s *Service) judgeAll(ctx context.Context, filter Filter, batch []*workflowpb.WorkflowExecutionInfo) ([]Summary, error) {
+	verdicts := make([]*Summary, len(batch))
+	failures := make([]error, len(batch))
+	var lookups sync.WaitGroup
+	for i, info := range batch {
+		lookups.Go(func() { verdicts[i], failures[i] = s.judge(ctx, filter, info) })
 	}
-	// The server's list lags behind, and knows nothing of claims.
-	run, err := s.Describe(ctx, id)
-	if errors.Is(err, ErrNotFound) {
-		return summary, nil
+	lookups.Wait()
+	var matches []Summary
+	for _, summary := range verdicts {
+		if summary != nil {
+			matches = append(matches, *summary)
+		}
 	}
-	if err != nil {
-		return Summary{}, err
+	return matches, cmp.Or(failures...)
+}
+
+// judge gives a listed run as it stands now, or nil if it does not match.
+func (s *Service) judge(ctx context.Context, filter Filter, info *workflowpb.WorkflowExecutionInfo) (*Summary, error) {
+	// The whole list has an ID's newest execution first, and no retry follows one that completed.
+	if filter == (Filter{}) && info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED {
+		return new(listed(info)), nil
 	}
-	return run.Summary, nil
+	run, err := s.Describe(ctx, info.GetExecution().GetWorkflowId())
+	switch {
+	case errors.Is(err, ErrNotFound): // It has just been deleted.
+		return nil, nil
+	case errors.Is(err, errReadingMemo): // It is someone else's workflow.
+		run = &Run{Summary: listed(info), execution: info.GetExecution().GetRunId()}
+	case err != nil:
+		return nil, err
+	}
+	if matches, err := s.matches(ctx, filter, run); !matches {
+		return nil, err
+	}
+	return &run.Summary, nil
+}
+
+// listed gives what the server's list says of an execution.
+func listed(info *workflowpb.WorkflowExecutionInfo) Summary {
+	halted := listedMemo[bool](info, contract.MemoHalted)
+	summary := summarize(info.GetExecution().GetWorkflowId(), info.GetType().GetName(), info.GetStatus(), halted, info.GetStartTime().AsTime())
+	origin := listedMemo[Origin](info, MemoOrigin)
+	summary.Session, summary.Input = origin.Session, origin.Input
+	return summary
 }
 
 // listedMemo gives the zero value for a field that is missing or, on someone else's workflow, of another type.

@@ -48,6 +48,7 @@ type Origin struct {
 	Folder  string `json:"folder"`  // absolute
 	File    string `json:"file"`
 	Session string `json:"session"`
+	Input   string `json:"input,omitempty"` // cut short, so that a list of runs need not read their histories
 }
 
 // MemoOrigin is the key of a run's Origin in its memo.
@@ -67,7 +68,7 @@ type Request struct {
 
 // Origin gives what the run's memo will hold.
 func (r Request) Origin() Origin {
-	return Origin{Program: r.Options.Program, Folder: r.Folder, File: r.File, Session: r.Options.Session}
+	return Origin{Program: r.Options.Program, Folder: r.Folder, File: r.File, Session: r.Options.Session, Input: shortInput(inputText(r.Input))}
 }
 
 // NewID makes an ID that is short enough to type.

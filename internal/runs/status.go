@@ -30,6 +30,9 @@ const (
 	Canceled  State = "canceled"
 )
 
+// States lists every state.
+func States() []State { return []State{Running, Waiting, Completed, Failed, Halted, Canceled} }
+
 // Open reports whether the run has yet to end.
 func (s State) Open() bool { return s == Running || s == Waiting }
 
@@ -42,6 +45,8 @@ type Summary struct {
 	State       State     `json:"status"`
 	Interrupted bool      `json:"interrupted,omitempty"` // it is open, and the process that served it is gone
 	Started     time.Time `json:"started"`
+	// Input is the run's message, its file, or its skill's arguments as JSON. It is cut short unless AddWholeInput set it.
+	Input string `json:"input,omitempty"`
 }
 
 // Run is a run's status, in the shape that --json prints.
@@ -100,6 +105,8 @@ func summarize(id, workflowType string, status enumspb.WorkflowExecutionStatus, 
 	return summary
 }
 
+var errReadingMemo = errors.New("reading the memo")
+
 // Describe gives what the server and the memo say of a run: neither its outcome nor its progress.
 func (s *Service) Describe(ctx context.Context, id string) (*Run, error) {
 	described, err := s.Client.DescribeWorkflow(ctx, id, "")
@@ -124,13 +131,13 @@ func (s *Service) Describe(ctx context.Context, id string) (*Run, error) {
 		readMemo(described, contract.MemoText, &run.text),
 	)
 	if err != nil {
-		return nil, fmt.Errorf("reading the memo of run %s: %w", id, err)
+		return nil, fmt.Errorf("%w of run %s: %w", errReadingMemo, id, err)
 	}
 	if run.StoppedBy != nil && *run.StoppedBy == "" {
 		run.StoppedBy = nil
 	}
 	run.Summary = summarize(id, described.WorkflowType.Name, described.Status, halted, described.WorkflowStartTime)
-	run.Session = run.Origin.Session
+	run.Session, run.Input = run.Origin.Session, run.Origin.Input
 	if !run.State.Open() {
 		run.Approvals = nil
 		return run, nil

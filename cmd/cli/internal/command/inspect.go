@@ -12,6 +12,7 @@ import (
 
 	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs"
 )
 
@@ -27,45 +28,62 @@ func (a *app) withRun(ctx context.Context, id string, act func(context.Context, 
 	return err
 }
 
-const tableRows = 50
+const (
+	tableRows        = 50
+	listedInputBytes = 50
+	statusInputBytes = 2000
+)
 
 func (a *app) runsCommand() *cobra.Command {
-	var limit uint32
+	var (
+		limit  uint32
+		chosen *selection
+	)
 	cmd := &cobra.Command{
 		Use:     "runs",
 		Short:   "List runs: the open ones, then the latest to end",
-		Example: "  orch runs --limit 10",
+		Example: "  orch runs --limit 10\n  orch runs --agent Desk --status failed --since 2h",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.json && !cmd.Flags().Changed("limit") {
 				limit = 0
 			}
-			return a.listRuns(cmd.Context(), int(limit))
+			filter, err := chosen.filter()
+			if err != nil {
+				return err
+			}
+			return a.listRuns(cmd.Context(), filter, int(limit))
 		},
 	}
+	chosen = bindSelection(cmd)
 	cmd.Flags().Uint32Var(&limit, "limit", tableRows, "list at most this `number`; 0, as with --json, lists all")
 	a.bindJSON(cmd)
 	return cmd
 }
 
-func (a *app) listRuns(ctx context.Context, limit int) error {
+func (a *app) listRuns(ctx context.Context, filter runs.Filter, limit int) error {
 	all := []runs.Summary{}
 	connected, err := a.service.ConnectExisting(ctx)
 	if connected {
-		all, err = a.service.Runs.List(ctx, limit)
+		all, err = a.service.Runs.Select(ctx, filter, limit)
+		a.service.Runs.AddInputs(ctx, all)
 	}
 	switch {
 	case err != nil:
 		return err
 	case a.json:
 		return a.printJSON(all)
+	case len(all) == 0 && filter != (runs.Filter{}):
+		a.say("No run matches.")
+		return nil
 	case len(all) == 0:
 		a.say("There are no runs.")
 		return nil
 	}
-	rows := [][]string{{"ID", "AGENT", "STATUS", "SESSION", "STARTED"}}
+	rows := [][]string{{"ID", "AGENT", "STATUS", "SESSION", "STARTED", "INPUT"}}
 	for _, run := range all {
-		rows = append(rows, []string{run.ID, entryPoint(run), state(run), run.Session, run.Started.Local().Format(time.DateTime)})
+		started := run.Started.Local().Format(time.DateTime)
+		rows = append(rows, []string{run.ID, entryPoint(run), state(run), run.Session, started, value.Clip(run.Input, listedInputBytes)})
 	}
 	err = a.print(table(rows))
 	if len(all) == limit {
@@ -120,6 +138,7 @@ func (a *app) status(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	a.service.Runs.AddWholeInput(ctx, &run.Summary)
 	if run.Stale != "" {
 		a.say("warning: the usage shown is old, as the run's history could not be replayed: %s", run.Stale)
 	}
@@ -150,6 +169,7 @@ func statusRows(run *runs.Run) [][]string {
 	add("status", state(run.Summary))
 	add("session", run.Session)
 	add("started", run.Started.Local().Format(time.DateTime))
+	add("input", value.Clip(run.Input, statusInputBytes))
 	add("steps", fmt.Sprint(run.Usage.Steps))
 	add("tool calls", fmt.Sprint(run.Usage.ToolCalls))
 	add("tokens", fmt.Sprintf("%d in, %d out", run.Usage.InputTokens, run.Usage.OutputTokens))
