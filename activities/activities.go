@@ -16,6 +16,7 @@ import (
 
 	"github.com/orchard/orchard/activities/internal/recall"
 	"github.com/orchard/orchard/activities/internal/transcript"
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
@@ -67,6 +68,8 @@ type Config struct {
 	Claims bool
 	// Abandoned gives what a run had used before it was reset. stale is a run ID that it had, and current its own.
 	Abandoned func(ctx context.Context, workflowID, stale, current string) (policy.Usage, error)
+	// Plan plans a retry or an upgrade, from the run's history.
+	Plan func(ctx context.Context, req contract.PlanRequest, worker contract.Mover) (contract.Plan, error)
 	// RateLimits paces model calls, by provider.
 	RateLimits map[string]*rate.Limiter
 	// Telemetry, if set, hears of each model and tool call.
@@ -90,6 +93,7 @@ func Register(r worker.ActivityRegistry, cfg Config) {
 	r.RegisterActivityWithOptions(a.pin, activity.RegisterOptions{Name: effect.PinActivity})
 	r.RegisterActivityWithOptions(a.fetch, activity.RegisterOptions{Name: effect.FetchActivity})
 	r.RegisterActivityWithOptions(a.signalTime, activity.RegisterOptions{Name: effect.SignalTimeActivity})
+	r.RegisterActivityWithOptions(a.plan, activity.RegisterOptions{Name: contract.PlanActivity})
 	r.RegisterDynamicActivity(a.serve, activity.DynamicRegisterOptions{})
 }
 

@@ -96,8 +96,8 @@ func (j *job) conversation(ctx context.Context, call *effect.ModelCall) (*transc
 	if err != nil {
 		return nil, err
 	}
-	if call.Transcript == "" {
-		c.System, c.Tools = j.redactor.Text(call.System), call.Tools
+	if call.Transcript == "" || call.System != "" {
+		c.Open(j.redactor.Text(call.System), call.Tools)
 	}
 	for _, m := range call.Messages {
 		c.Messages = append(c.Messages, provider.Message{Message: j.cleanMessage(m)})

@@ -49,6 +49,10 @@ func (a *activities) program(ctx context.Context, hash string) (program, error) 
 
 func (a *activities) pin(ctx context.Context, req effect.PinRequest) (effect.Pinned, error) {
 	defer a.pulseOf(ctx).keepAlive(ctx)()
+	return a.pinNow(ctx, req)
+}
+
+func (a *activities) pinNow(ctx context.Context, req effect.PinRequest) (effect.Pinned, error) {
 	pinned, err := a.resolve(ctx, req)
 	if isPermanent(err) {
 		return effect.Pinned{Error: &effect.Failure{Kind: contract.BadInput, Message: value.Clip(err.Error(), maxErrorText)}}, nil

@@ -38,21 +38,11 @@ func (j *job) begin(ctx context.Context) (effect.Result, error) {
 	if err != nil {
 		return effect.Result{}, err
 	}
-	session := &effect.Session{Version: version}
-	for _, memory := range j.Begin.Memories {
-		state, err := j.Store.State(ctx, j.scope(memory))
-		if err != nil {
-			return effect.Result{}, err
-		}
-		for _, stored := range state {
-			v := effect.Variable{Memory: memory, Name: stored.Name}
-			if err := v.Value.UnmarshalJSON(stored.Value); err != nil {
-				return failed("runtime", fmt.Errorf("loading state %s of %s: %w", v.Name, memory, err)), nil
-			}
-			session.State = append(session.State, v)
-		}
+	state, err := j.Store.Variables(ctx, j.Run.Session, j.Begin.Memories)
+	if errors.Is(err, store.ErrDamaged) {
+		return failed("runtime", err), nil
 	}
-	return effect.Result{Session: session}, nil
+	return effect.Result{Session: &effect.Session{Version: version, State: state}}, err
 }
 
 func (j *job) commit(ctx context.Context) (effect.Result, error) {

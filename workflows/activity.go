@@ -57,9 +57,10 @@ func retries(attempts int32) *temporal.RetryPolicy {
 	}
 }
 
-func pinOptions(agent string) workflow.ActivityOptions {
+// pinOptions are for the first activity of a run, or of a retry.
+func pinOptions(purpose string) workflow.ActivityOptions {
 	return workflow.ActivityOptions{
-		ActivityID: "pin", Summary: summary("pin the program of " + agent),
+		ActivityID: "pin", Summary: summary(purpose),
 		StartToCloseTimeout: toolDeadline, HeartbeatTimeout: heartbeatTimeout,
 		RetryPolicy: retries(0), // a run may wait for its agent's worker; the activity bounds its own failures
 	}
@@ -127,10 +128,9 @@ func (d *driver) launch() {
 }
 
 func (d *driver) request(j job) effect.Request {
-	info := workflow.GetInfo(d.ctx)
 	return effect.Request{Effect: j.Effect, Run: effect.Run{
 		Program: d.pinned.Program, Store: d.pinned.Store, Session: d.session(), Revealed: d.machine.RevealedNames(),
-		Key: fmt.Sprintf("%s-%d", info.FirstRunID, j.Step), Execution: d.execution, Digest: d.digest, Keeper: j.keeper,
+		Key: fmt.Sprintf("%s-%d", d.firstRun, j.Step), Execution: d.execution, Digest: d.digest, Keeper: j.keeper,
 		Machine: d.machine.Version, Patient: d.isPatient(j),
 	}}
 }

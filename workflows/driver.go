@@ -39,10 +39,10 @@ const (
 type driver struct {
 	ctx        workflow.Context // outlives a cancellation, which the machine must see through
 	cancelable workflow.Context
-	hooks      contract.Hooks
-	options    contract.Options
-	pinned     effect.Pinned
-	machine    *machine.Machine
+	*runner
+	options contract.Options
+	pinned  effect.Pinned
+	machine *machine.Machine
 
 	records   []effect.Record // not yet written
 	queue     []job           // activities not yet started
@@ -56,6 +56,9 @@ type driver struct {
 	stopped   stoppedClocks
 	// lackedUntil has what no worker was found to have, and until when that is believed.
 	lackedUntil map[string]int64
+	upgrades    upgrades
+	// firstRun is the run ID that the run first had, before any retry. Its idempotency keys begin with it.
+	firstRun string
 	// execution is the run ID that the run believes it has. A worker that sees another knows of a reset.
 	execution string
 
@@ -78,16 +81,18 @@ type workflowTask struct {
 	launches      int
 }
 
-func newDriver(ctx workflow.Context, hooks contract.Hooks) *driver {
+func newDriver(ctx workflow.Context, shared *runner) *driver {
 	steady, _ := workflow.NewDisconnectedContext(ctx)
-	d := &driver{ctx: steady, cancelable: ctx, hooks: hooks, lackedUntil: map[string]int64{}, execution: workflow.GetInfo(ctx).OriginalRunID}
+	d := &driver{ctx: steady, cancelable: ctx, runner: shared, lackedUntil: map[string]int64{}}
+	d.firstRun, d.execution = workflow.GetInfo(ctx).FirstRunID, workflow.GetInfo(ctx).OriginalRunID
+	d.upgrades.signals = workflow.GetSignalChannel(steady, contract.UpgradeSignal)
 	d.approvals.signals = workflow.GetSignalChannel(steady, contract.ApprovalSignal)
 	d.wakeups.signals = workflow.GetSignalChannel(steady, contract.WakeSignal)
 	return d
 }
 
 func (d *driver) session() string {
-	return cmp.Or(d.options.Session, contract.PrivateSession(workflow.GetInfo(d.ctx).FirstRunID))
+	return cmp.Or(d.options.Session, contract.PrivateSession(d.firstRun))
 }
 
 func (d *driver) now() int64 { return workflow.Now(d.ctx).UnixMilli() }
@@ -97,18 +102,15 @@ func (d *driver) drive() (result converter.RawValue, err error) {
 	if err := workflow.SetQueryHandler(d.ctx, contract.StatusQuery, query); err != nil {
 		return result, err
 	}
-	if d.hooks.Decided != nil {
-		d.machine.Decided = func(decision effect.Decision) {
-			d.hooks.Decided(workflow.GetInfo(d.ctx).WorkflowExecution.ID, decision)
-		}
-	}
+	d.watchDecisions()
 	for {
 		if length := workflow.GetInfo(d.ctx).GetCurrentHistoryLength(); length != d.task.historyLength {
 			d.task = workflowTask{historyLength: length}
 		}
 		d.gather()
 		rolling := d.shouldRollOver()
-		busy := !rolling && d.work()
+		holding := rolling || d.wantsUpgrade()
+		busy := !holding && d.work()
 		outcome := d.machine.Outcome()
 		if busy && d.task.fuel < taskFuel && d.task.records < taskRecords && d.task.launches < maxInFlight {
 			d.yield()
@@ -120,6 +122,8 @@ func (d *driver) drive() (result converter.RawValue, err error) {
 		switch {
 		case outcome != nil && len(d.records) == 0:
 			return d.conclude(outcome)
+		case d.wantsUpgrade() && (len(d.flights) == 0 || d.machine.IsEnding()):
+			err = d.upgrade()
 		case rolling && len(d.flights) == 0:
 			return result, d.rollOver()
 		case busy:
@@ -127,13 +131,29 @@ func (d *driver) drive() (result converter.RawValue, err error) {
 		case !rolling && len(d.stored) > 0:
 			d.fetchNext()
 		default:
-			d.stopClocks(rolling)
+			d.stopClocks(holding)
 			d.setAlarm()
 			err = workflow.Await(d.ctx, d.anyReady)
 		}
 		if err != nil {
 			return result, err
 		}
+	}
+}
+
+func (d *driver) watchDecisions() {
+	if d.hooks.Decided != nil {
+		d.machine.Decided = func(decision effect.Decision) {
+			d.hooks.Decided(workflow.GetInfo(d.ctx).WorkflowExecution.ID, decision)
+		}
+	}
+}
+
+func (d *driver) showStanding(s contract.Standing) {
+	if d.hooks.Stands != nil {
+		s.Pinned, s.Options, s.Session, s.FirstRun, s.Save = d.pinned, d.options, d.session(), d.firstRun, d.machine.Save
+		s.Keepers = func() map[string]string { return d.affinity.Keepers }
+		d.hooks.Stands(s)
 	}
 }
 
@@ -145,6 +165,7 @@ func (d *driver) gather() {
 	}
 	d.startClocks()
 	d.takeAnswers()
+	d.takeUpgrades()
 	d.takeResults()
 	d.takeDue()
 	d.takeWakeups()
@@ -152,7 +173,7 @@ func (d *driver) gather() {
 }
 
 func (d *driver) anyReady() bool {
-	return (d.cancelable.Err() != nil && !d.canceled) || d.approvals.signals.Len() > 0 || d.alarm.rang() || d.wakeupReady() ||
+	return (d.cancelable.Err() != nil && !d.canceled) || d.approvals.signals.Len() > 0 || d.alarm.rang() || d.wakeupReady() || d.upgrades.signals.Len() > 0 ||
 		slices.ContainsFunc(d.flights, func(f *flight) bool { return f.future.IsReady() })
 }
 
@@ -167,6 +188,9 @@ func (d *driver) resolve(step int, result effect.Result) {
 // work computes one slice and starts what it asked for. It reports whether there is more to do at once.
 func (d *driver) work() (busy bool) {
 	if len(d.records) == 0 {
+		if d.hooks.Computes != nil {
+			d.hooks.Computes(d.now())
+		}
 		burnt, more := d.machine.Run(d.now(), sliceFuel)
 		d.fuel, d.task.fuel, d.progressed = d.fuel+burnt, d.task.fuel+burnt, d.progressed || burnt > 0
 		busy = d.accept(d.machine.Drain()) || more

@@ -111,7 +111,7 @@ func (d *driver) takeDue() {
 	}
 }
 
-// stoppedClocks are the @timeouts of calls that stand still only because a rollover waits for other calls.
+// stoppedClocks are the @timeouts of calls that stand still only because a rollover or an upgrade waits for other calls.
 type stoppedClocks struct {
 	steps []int // sorted
 	since int64
@@ -122,8 +122,8 @@ func (s stoppedClocks) has(step int) bool {
 	return found
 }
 
-func (d *driver) stopClocks(rolling bool) {
-	if !rolling || !d.machine.Version.Has(rules.RolloversStopClocks) {
+func (d *driver) stopClocks(holding bool) {
+	if !holding || !d.machine.Version.Has(rules.RolloversStopClocks) {
 		return
 	}
 	var busy []int

@@ -58,6 +58,8 @@ type carried struct {
 	Affinity affinity        `json:"host,omitzero"`
 	Woken    bool            `json:"woken,omitempty"`
 	Stored   []storedResult  `json:"stored,omitempty"`
+	Upgrades []contract.Move `json:"upgrades,omitempty"`
+	FirstRun string          `json:"first_run,omitempty"`
 	// Execution is the run ID that the last execution believed it had. If that is wrong, it was reset and never knew.
 	Execution string `json:"execution,omitempty"`
 	// A fork's first execution gets a contract.Fork in this place, which has Machine and the next three fields.
@@ -73,7 +75,7 @@ func (h *runner) execute(ctx workflow.Context, args converter.EncodedValues) (re
 		return result, badInput(err)
 	}
 	var input json.RawMessage
-	d := newDriver(ctx, h.hooks)
+	d := newDriver(ctx, h)
 	if err := decode(inputs[0], &input); err != nil {
 		return result, badInput(fmt.Errorf("the first input must be JSON: %w", err))
 	}
@@ -83,10 +85,13 @@ func (h *runner) execute(ctx workflow.Context, args converter.EncodedValues) (re
 	if len(d.options.Session) > maxSessionName {
 		return result, badInput(fmt.Errorf("a session's name may have at most %d bytes", maxSessionName))
 	}
-	if inputs[3].Payload() == nil {
-		err = h.start(d, input)
-	} else {
-		err = h.resume(d, inputs[2], inputs[3])
+	switch {
+	case inputs[3].Payload() != nil:
+		err = d.resume(inputs[2], inputs[3])
+	case d.options.Retry != nil:
+		err = d.retry()
+	default:
+		err = d.start(input)
 	}
 	if err != nil {
 		return result, err
@@ -113,12 +118,12 @@ func decode[T any](raw converter.RawValue, into *T) error {
 	return json.Unmarshal(raw.Payload().GetData(), into)
 }
 
-func (h *runner) start(d *driver, input json.RawMessage) error {
+func (d *driver) start(input json.RawMessage) error {
 	info := workflow.GetInfo(d.ctx)
 	agent, skill, _ := strings.Cut(info.WorkflowType.Name, ".")
 	request := effect.PinRequest{Agent: agent, Program: d.options.Program, Machine: machine.Version}
 	request.Triggered = d.options.Triggered && d.options.Handler != ir.OnStart
-	pinning := workflow.WithActivityOptions(d.cancelable, pinOptions(agent))
+	pinning := workflow.WithActivityOptions(d.cancelable, pinOptions("pin the program of "+agent))
 	d.absorb(input)
 	if err := take(d, workflow.ExecuteActivity(pinning, effect.PinActivity, request), &d.pinned); err != nil {
 		return err
@@ -126,31 +131,51 @@ func (h *runner) start(d *driver, input json.RawMessage) error {
 	if problem := d.pinned.Error; problem != nil {
 		return failure(problem.Kind, problem.Message, contract.Trace{})
 	}
-	program, err := h.load(d.pinned)
-	if err == nil {
-		d.machine, err = machine.New(program, machine.Start{
-			Version: d.pinned.Machine, ID: info.WorkflowExecution.ID, Session: d.session(), Attended: d.options.Attended,
-			Began:     info.WorkflowStartTime.UnixMicro(),
-			SkipStart: d.options.SkipStart || d.pinned.SkipStart, Triggered: d.options.Triggered,
-			Handler: d.options.Handler, Skill: skill, Input: input,
-		})
-	}
+	opening := contract.Opening{Handler: d.options.Handler, Skill: skill, Input: input, Began: info.WorkflowStartTime.UnixMicro()}
+	err := d.open(opening)
 	return cmp.Or(badInput(err), d.index(agentKey.ValueSet(agent), sessionKey.ValueSet(d.session())))
 }
 
-func (h *runner) resume(d *driver, pinned, saved converter.RawValue) error {
+func (d *driver) open(opening contract.Opening) error {
+	program, err := d.load(d.pinned)
+	if err != nil {
+		return err
+	}
+	opened, err := machine.New(program, machine.Start{
+		Version: d.pinned.Machine, ID: workflow.GetInfo(d.ctx).WorkflowExecution.ID, Session: d.session(), Attended: d.options.Attended,
+		SkipStart: d.options.SkipStart || d.pinned.SkipStart, Triggered: d.options.Triggered,
+		Handler: opening.Handler, Skill: opening.Skill, Input: opening.Input, Began: opening.Began,
+	})
+	if err != nil {
+		return err
+	}
+	d.machine = opened
+	d.showStanding(contract.Standing{Start: &opening})
+	return nil
+}
+
+func (h *runner) restore(pinned effect.Pinned, saved json.RawMessage) (*machine.Machine, error) {
+	program, err := h.load(pinned)
+	if err != nil {
+		return nil, err
+	}
+	restored, err := machine.Restore(program, saved)
+	leaveToNewerWorker(err)
+	return restored, err
+}
+
+func (d *driver) resume(pinned, saved converter.RawValue) error {
 	var c carried
 	if err := cmp.Or(decode(pinned, &d.pinned), decode(saved, &c)); err != nil {
 		return badInput(fmt.Errorf("a run takes two inputs at most: %w", err))
 	}
-	program, err := h.load(d.pinned)
-	if err == nil {
-		d.machine, err = machine.Restore(program, c.Machine)
-		leaveToNewerWorker(err)
-	}
+	restored, err := d.restore(d.pinned, c.Machine)
 	if err != nil {
 		return badInput(err)
 	}
+	d.machine = restored
+	d.firstRun, d.upgrades.waiting = cmp.Or(c.FirstRun, d.firstRun), c.Upgrades
+	d.showStanding(contract.Standing{Forked: c.Forked})
 	d.digest, d.affinity = c.Digest, c.Affinity
 	d.wakeups.unused, d.stored, d.savedBytes = c.Woken, c.Stored, len(c.Machine)
 	if c.Execution != "" && c.Execution != workflow.GetInfo(d.ctx).ContinuedExecutionRunID {
@@ -175,8 +200,7 @@ func (d *driver) fork(given []contract.Given, mayRepeat bool) error {
 	}
 	d.machine.Withhold()
 	d.progressed = false
-	agent, _, _ := strings.Cut(info.WorkflowType.Name, ".")
-	return d.index(agentKey.ValueSet(agent), sessionKey.ValueSet(d.session()))
+	return d.index(agentKey.ValueSet(d.agent()), sessionKey.ValueSet(d.session()))
 }
 
 func (h *runner) load(pinned effect.Pinned) (*machine.Program, error) {
@@ -264,6 +288,9 @@ func (d *driver) rollOver() error {
 	if (d.heavy || len(saved) >= heavyBytes) && workflow.GetInfo(ctx).WorkflowTaskTimeout < heavyTask {
 		ctx = workflow.WithWorkflowTaskTimeout(ctx, heavyTask)
 	}
-	next := carried{Machine: saved, Records: d.records, Digest: d.digest, Affinity: d.affinity, Woken: d.wakeups.unused, Stored: d.stored, Execution: d.execution}
+	next := carried{
+		Machine: saved, Records: d.records, Digest: d.digest, Affinity: d.affinity, Woken: d.wakeups.unused,
+		Stored: d.stored, Upgrades: d.upgrades.waiting, FirstRun: d.firstRun, Execution: d.execution,
+	}
 	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(d.ctx).WorkflowType.Name, nil, d.options, d.pinned, next)
 }

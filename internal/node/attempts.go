@@ -5,8 +5,10 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/runs/history"
+	"github.com/orchard/orchard/internal/runs/move"
 )
 
 func (c *Connection) heartbeat(ctx context.Context, taskToken []byte) error {
@@ -22,4 +24,8 @@ func (c *Connection) abandoned() func(ctx context.Context, workflowID, stale, cu
 		})
 		return found.(policy.Usage), err
 	}
+}
+
+func (c *Connection) plan(ctx context.Context, req contract.PlanRequest, worker contract.Mover) (contract.Plan, error) {
+	return move.Make(ctx, history.Source{Client: c.Client, Storage: c.Storage}, c.Store, worker, req)
 }

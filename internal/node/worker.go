@@ -103,6 +103,7 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 	}
 	config.Store, config.Home, config.Runs, config.Searchable, config.Residents = c.Store, c.home, runs, c.searchable, w.residents
 	config.Heartbeat, config.Abandoned, config.Claims = c.heartbeat, c.abandoned(), true
+	config.Plan = c.plan
 	config.Budget = toolenv.NewBudget()
 	if c.lease == nil {
 		config.HeartbeatTimeout = remoteHeartbeatTimeout

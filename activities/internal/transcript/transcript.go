@@ -20,7 +20,7 @@ type Blobs interface {
 	Blob(ctx context.Context, hash string) ([]byte, error)
 }
 
-// link is a stored blob: fields may be added, but never changed. Only the first has System and Tools.
+// link is a stored blob: fields may be added, but never changed. The first has System and Tools, and so has one that replaces them.
 type link struct {
 	Previous string             `json:"previous,omitempty"`
 	System   string             `json:"system,omitempty"`
@@ -34,9 +34,15 @@ type Conversation struct {
 	Tools    []effect.ToolDef
 	Messages []provider.Message
 
-	ref    string // of the last link
-	stored int    // how many of Messages are in links
-	bytes  int    // of all links
+	ref      string // of the last link
+	stored   int    // how many of Messages are in links
+	bytes    int    // of all links
+	reopened bool   // System and Tools are not those in the links
+}
+
+// Open gives the conversation its system prompt and tools, in place of any that it had.
+func (c *Conversation) Open(system string, tools []effect.ToolDef) {
+	c.System, c.Tools, c.reopened = system, tools, true
 }
 
 // Archive loads and saves conversations. It is safe for concurrent use.
@@ -73,7 +79,7 @@ func (a *Archive) Load(ctx context.Context, ref string) (*Conversation, error) {
 		unread, bytes, at = append(unread, l), bytes+len(data), l.Previous
 	}
 	for _, l := range slices.Backward(unread) {
-		if l.Previous == "" {
+		if l.Previous == "" || l.System != "" {
 			c.System, c.Tools = l.System, l.Tools
 		}
 		c.Messages = append(c.Messages, l.Messages...)
@@ -85,7 +91,7 @@ func (a *Archive) Load(ctx context.Context, ref string) (*Conversation, error) {
 // Save stores what is new in a conversation, on behalf of a run, and gives the reference to all of it.
 func (a *Archive) Save(ctx context.Context, c *Conversation, run string) (string, error) {
 	l := link{Previous: c.ref, Messages: c.Messages[c.stored:]}
-	if c.ref == "" {
+	if c.ref == "" || c.reopened {
 		l.System, l.Tools = c.System, c.Tools
 	}
 	data, err := json.Marshal(l)
@@ -97,12 +103,13 @@ func (a *Archive) Save(ctx context.Context, c *Conversation, run string) (string
 		return "", fmt.Errorf("saving the conversation: %w", err)
 	}
 	c.ref, c.stored, c.bytes = ref, len(c.Messages), c.bytes+len(data)
+	c.reopened = false
 	return ref, nil
 }
 
 // Release ends the use of a conversation. What was saved of it stays in memory for the next Load.
 func (a *Archive) Release(c *Conversation) {
-	if c.ref == "" {
+	if c.ref == "" || c.reopened {
 		return
 	}
 	clear(c.Messages[c.stored:])

@@ -115,6 +115,10 @@ type Hooks struct {
 	Decided func(run string, decision effect.Decision)
 	// Issued is called, on replay too, with what the machine has just asked for. What a rollover carries comes again.
 	Issued func(Issue)
+	// Stands is called, on replay too, with each machine that the run takes on: at its start, after a rollover, and after a move.
+	Stands func(Standing)
+	// Computes is called, on replay too, before the machine runs on the results that it has been given.
+	Computes func(now int64)
 	// Resolved is called, on replay too, with the result of each effect. now is in Unix milliseconds.
 	Resolved func(now int64, given Given)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
 )
 
@@ -12,6 +13,9 @@ const UpgradeSignal = "upgrade"
 
 // MemoUpgrade holds the MoveOutcome of the last UpgradeSignal that the run has acted on.
 const MemoUpgrade = "upgrade"
+
+// MemoRetried holds Temporal's run ID of the execution that the run's last retry continued.
+const MemoRetried = "retried"
 
 // Refused is the type of the failure of a retry that could not be made. The run can be retried again.
 const Refused = "refused"
@@ -64,4 +68,35 @@ type Plan struct {
 	// Left are the steps that the program no longer arrives at, and Redone those whose results it has given up.
 	Left   []int `json:"left,omitempty"`
 	Redone []int `json:"redone,omitempty"`
+}
+
+// Standing is a run with a machine that it has just taken on.
+type Standing struct {
+	Pinned   effect.Pinned
+	Options  Options
+	Session  string
+	FirstRun string
+	Save     func() (json.RawMessage, error) // saves that machine as it stands by then
+	Keepers  func() map[string]string
+	// At most one of these tells where the machine came from. After a rollover none does.
+	Start  *Opening
+	Plan   *Plan
+	Forked bool
+}
+
+// Opening is what a run was started with, and no snapshot holds.
+type Opening struct {
+	Handler ir.Trigger
+	Skill   string
+	Input   json.RawMessage
+	Began   int64
+}
+
+// Mover is what a move needs of the worker that makes it.
+type Mover struct {
+	Workflow, Execution string // of the activity
+	// Pin pins the program with a hash, or the agent's current one if that is empty.
+	Pin func(program string) (effect.Pinned, error)
+	// Lock takes a session for the run, or gives the ID of the run that has it.
+	Lock func(firstRun, session string, memories []string) (holder string, err error)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -62,8 +63,16 @@ type Result struct {
 	Reset bool `json:"reset,omitempty"`
 	// Notice comes with Reset under rules.ResetsRemember, and then any effect is Unsent.
 	Notice *ResetNotice `json:"notice,omitempty"`
+	// Past is set on a recorded result that a move gives to another machine. It is never in history.
+	Past *Past `json:"past,omitempty"`
 	// Stored stands for the real result, which the workflow fetches.
 	Stored *Stored `json:"stored,omitempty"`
+}
+
+// Past is what a move knows of a recorded result.
+type Past struct {
+	Cost    policy.Money `json:"cost"`              // at the prices of the time
+	Reopens bool         `json:"reopens,omitempty"` // its transcript may begin with another program's prompt and tools
 }
 
 // Failure is an error that the program can catch.

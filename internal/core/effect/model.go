@@ -11,7 +11,7 @@ type ModelCall struct {
 	Model int `json:"model,omitempty"` // in the agent's Models
 
 	// Transcript refers to the system prompt, tools and messages so far, which Messages continue.
-	// Without one, System and Tools begin the conversation.
+	// Without one, System and Tools begin the conversation. With one, they replace its own, if System is set.
 	Transcript string    `json:"transcript,omitempty"`
 	System     string    `json:"system,omitempty"`
 	Tools      []ToolDef `json:"tools,omitempty"`

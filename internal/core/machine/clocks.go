@@ -22,9 +22,15 @@ func (m *Machine) IdleDeadlines(busy []int) (idle []int) {
 	})
 }
 
-// Extend gives a @timeout more time.
+// Extend gives a @timeout or a request more time.
 func (m *Machine) Extend(step int, millis int64) {
-	if p := m.Pending[step]; p != nil && p.Deadline {
+	switch p := m.Pending[step]; {
+	case p == nil:
+	case p.Deadline:
 		p.Effect.Timer = &effect.Timer{Until: p.Effect.Timer.Until + millis}
+	case p.Effect.Approval != nil:
+		extended := *p.Effect.Approval
+		extended.Until += millis
+		p.Effect.Approval = &extended
 	}
 }

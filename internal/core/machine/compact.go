@@ -108,6 +108,7 @@ func (d *delegation) compact(m *Machine, t *task) error {
 	if err := errorOf(result, "runtime", "compacting the conversation"); err != nil {
 		return err
 	}
+	talk.note(result)
 	if done := result.Compacted; done.Old == "" {
 		talk.refer(done.Transcript)
 		talk.Likely, talk.Bytes, talk.Tokens = talk.Likely*done.Size/talk.Bytes, done.Size, min(talk.Tokens, done.Size)

@@ -19,6 +19,8 @@ type conversation struct {
 	Counter int   `json:"counter,omitempty"`
 	// Likely is not a bound, but the best guess.
 	Likely int64 `json:"likely"`
+	// Reopens is set while the transcript is another program's, so that System and Tools must take the place of its own.
+	Reopens bool `json:"reopens,omitempty"`
 }
 
 func newConversation(system string, tools []effect.ToolDef) conversation {
@@ -48,11 +50,22 @@ func (c *conversation) accept(model int, reply *effect.ModelReply) {
 	}
 }
 
+// note comes before a result is taken in.
+func (c *conversation) note(result *effect.Result) {
+	c.Reopens = result.Past != nil && result.Past.Reopens
+}
+
 func (c *conversation) refer(transcript string) {
-	c.Transcript, c.System, c.Tools, c.Messages = transcript, "", nil, nil
+	c.Transcript, c.Messages = transcript, nil
+	if !c.Reopens {
+		c.System, c.Tools = "", nil
+	}
 }
 
 func (c *conversation) bound(model int) int64 {
+	if c.Transcript != "" && c.System != "" { // Another model may have counted it, with another opening.
+		return max(c.Bytes, c.Tokens) + effect.OpeningSize(c.System, c.Tools)
+	}
 	if model == c.Counter {
 		return c.Tokens
 	}

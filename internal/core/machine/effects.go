@@ -2,6 +2,7 @@ package machine
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
@@ -30,10 +31,9 @@ type pending struct {
 
 // issue hands out an effect of t's without waiting for it. An empty Summary becomes its Name.
 func (m *Machine) issue(t *task, e effect.Effect) *pending {
-	m.LastStep++
 	m.Effects++
 	m.fuel -= effectFuel
-	e.Step, e.Parent = m.LastStep, t.Ambient.Call
+	e.Parent = t.Ambient.Call
 	e.At, e.Agent = m.here(t)
 	if e.Summary == "" {
 		e.Summary = e.Name
@@ -42,7 +42,9 @@ func (m *Machine) issue(t *task, e effect.Effect) *pending {
 	if e.At != "" {
 		e.Summary += " · " + value.Clip(e.At, maxSummary)
 	}
+	e.Step = m.stepOfEffect(&e, t)
 	if e.Approval != nil {
+		e.Approval.ID = "a" + strconv.Itoa(e.Step)
 		m.decided(e.At, "approval", "asked", "%s (%s): %s", e.Approval.ID, e.Approval.Kind, e.Approval.Summary)
 	}
 	p := &pending{Effect: e, Task: t.ID, Scope: t.Ambient.Scope}
@@ -112,6 +114,9 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 		return
 	}
 	m.Allocated += len(result.Value)
+	if len(result.Value) > 0 && m.Version.Has(rules.BoundedIntake) {
+		m.Idle = 0 // Reading many large results is no runaway.
+	}
 	m.AsksBeforeRepeats = m.AsksBeforeRepeats || result.Reset
 	if request := p.Effect.Approval; request != nil {
 		m.decided(p.Effect.At, "approval", verdictOf(result.Answer), "%s: %s", request.ID, request.Summary)
@@ -134,7 +139,7 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 	case p.Deadline:
 		t.top().Native.routine.(*procedureCall).expire(m, t)
 	case t.Awaits == step:
-		t.Awaits, t.Result = 0, &result
+		t.Awaits, t.Result, t.answeredStep = 0, &result, step
 		m.wake(t.ID)
 	}
 }
@@ -142,8 +147,7 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 // record notes an event for people, and gives it a step if it has none.
 func (m *Machine) record(t *task, r effect.Record) int {
 	if r.Step == 0 {
-		m.LastStep++
-		r.Step, r.Parent = m.LastStep, t.Ambient.Call
+		r.Step, r.Parent = m.stepOfRecord(r), t.Ambient.Call
 		r.At, _ = m.here(t)
 	}
 	m.output.Records = append(m.output.Records, r)
@@ -165,8 +169,8 @@ type span struct {
 
 // open starts a span, and records that too if announce is set.
 func (m *Machine) open(t *task, r effect.Record, scope policy.Scope, announce bool) *span {
-	m.LastStep++
-	r.Step, r.Parent, r.Args = m.LastStep, t.Ambient.Call, value.Clip(r.Args, maxRecordText)
+	r.Parent, r.Args = t.Ambient.Call, value.Clip(r.Args, maxRecordText)
+	r.Step = m.stepOfRecord(r)
 	if at, _ := m.here(t); at != "" {
 		r.At = at
 	}

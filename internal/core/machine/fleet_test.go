@@ -55,3 +55,12 @@ func TestWhatWasSpentBeforeAResetCountsAgainstTheCap(t *testing.T) {
 		t.Errorf("the usage is %+v", usage)
 	}
 }
+
+func TestReadingManyLargeResultsIsNoRunaway(t *testing.T) {
+	s := start(t, probe("use files", `(0..2).map((i) => read_file("big").length, concurrency: 2).sum()`))
+	s.restores = false
+	s.expect(func(effect.Effect) effect.Result {
+		s.Idle = 999_999_999 // as if the results before had been large
+		return gives(`"abc"`)
+	}, "6")
+}

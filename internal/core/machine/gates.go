@@ -142,9 +142,11 @@ func (m *Machine) checkPrices(t *task) error {
 
 // countToolCall reports whether t may make a tool call now; if not, it fails or has been parked.
 func (m *Machine) countToolCall(t *task) (bool, error) {
-	if breach := m.Ledger.CountToolCall(t.Ambient.Scope, t.Ambient.Delegations > 0); breach != nil {
+	delegated := t.Ambient.Delegations > 0
+	if breach := m.Ledger.CheckToolCall(t.Ambient.Scope, delegated); breach != nil && !m.excused(nil) {
 		return false, m.breached(t, breach)
 	}
+	m.Ledger.CountToolCall(t.Ambient.Scope, delegated)
 	return true, nil
 }
 
@@ -178,10 +180,10 @@ func (m *Machine) decideCap(breach *policy.Breach, answer *effect.Answer) {
 	}
 }
 
-// approval makes the effect that will be the next one issued.
+// approval makes a request, which gets its ID when it is issued.
 func (m *Machine) approval(t *task, kind, summary string) effect.Effect {
 	return effect.Effect{Name: "approval", Summary: "approval: " + summary, Approval: &effect.Approval{
-		ID: fmt.Sprintf("a%d", m.LastStep+1), Kind: kind, Summary: summary, Until: m.after(m.policy(t).ApprovalTimeoutMS),
+		Kind: kind, Summary: summary, Until: m.after(m.policy(t).ApprovalTimeoutMS),
 	}}
 }
 

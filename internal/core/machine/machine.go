@@ -51,6 +51,7 @@ type Start struct {
 	Handler   ir.Trigger      `json:"-"`
 	Skill     string          `json:"-"` // called in place of a handler
 	Input     json.RawMessage `json:"-"`
+	FirstStep int             `json:"-"` // for a run that is moved, whose earlier steps are taken
 }
 
 // state is all that a snapshot holds. Its maps are only looked up, or walked through sortedKeys.
@@ -111,6 +112,8 @@ type Machine struct {
 	output  Output
 	// Decided, if set, hears of each decision of policy.
 	Decided func(effect.Decision)
+	// Past is set only while a run is being moved to this machine.
+	Past Past
 }
 
 // Output is what the machine has asked for since it was last drained.
@@ -146,7 +149,7 @@ type Outcome struct {
 // New prepares a run. Its error says what is wrong with the input or the program's prices.
 func New(p *Program, start Start) (*Machine, error) {
 	m := &Machine{program: p, state: state{
-		Start: start, Program: p.Hash, Changed: make([]bool, len(p.States)),
+		Start: start, Program: p.Hash, LastStep: max(start.FirstStep-1, 0), Changed: make([]bool, len(p.States)),
 		Tasks: map[int]*task{}, Pending: map[int]*pending{}, Failures: map[string]int{},
 		UnknownOutcomes: map[string]bool{}, MockTurns: map[string]int{}, Quirks: map[string][]string{},
 	}}
@@ -167,7 +170,11 @@ func (m *Machine) Run(now, fuel int64) (burnt int64, more bool) {
 			break
 		}
 		before, effects := m.fuel, m.Effects
+		answered := t.Result != nil
 		err := m.step(t)
+		if err != nil && answered && m.Past != nil {
+			m.Past.Threw(t.answeredStep, m.asThrown(err).Error())
+		}
 		m.Idle += before - m.fuel
 		if m.Effects != effects {
 			m.Idle, m.OutOfFuel = 0, false
@@ -231,9 +238,14 @@ func (m *Machine) Outcome() *Outcome {
 // Cancel stops all work. The run ends once the effects in flight are resolved;
 // a turn that is already being committed ends as it would have.
 func (m *Machine) Cancel() {
-	if m.Ending == nil || m.Ending.Status == Completed && !m.root().last() {
+	if !m.IsEnding() {
 		m.end(&Outcome{Status: Canceled})
 	}
+}
+
+// IsEnding reports whether the run's outcome is decided, though its effects may have yet to settle.
+func (m *Machine) IsEnding() bool {
+	return m.Ending != nil && (m.Ending.Status != Completed || m.root().last())
 }
 
 // RevealedNames lists the environment variables that are no longer secret.

@@ -74,6 +74,7 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 	result := t.takeResult()
 	if c.InFlight {
 		c.InFlight = false
+		talk.note(result)
 		if result.Capped { // no approval lifts it, as other runs share it
 			c.Lowered = &policy.Breach{Scope: runScope, Limit: spendLimit(m.spendCap())}
 			m.decide(t, "cap", "refused", "%s, by all of the agent's triggers together", c.Lowered)
@@ -120,11 +121,6 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 }
 
 func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index int) error {
-	if !c.Counted {
-		if breach := m.Ledger.CheckStep(t.Ambient.Scope); breach != nil {
-			return m.breached(t, breach)
-		}
-	}
 	model := m.program.Agents[agent].Models[index]
 	call := effect.ModelCall{
 		Model: index, Transcript: talk.Transcript, System: talk.System, Tools: talk.Tools, Messages: slices.Clip(talk.Messages), Keep: c.Keep,
@@ -133,12 +129,21 @@ func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index i
 	if c.Temperature != nil {
 		call.Temperature = c.Temperature
 	}
+	asked := effect.Effect{Name: c.Name, Summary: c.Summary, Model: &call}
+	if !c.Counted {
+		if breach := m.Ledger.CheckStep(t.Ambient.Scope); breach != nil && !m.excused(&asked) {
+			return m.breached(t, breach)
+		}
+	}
 	// A schema may be sent both as such and in the prompt.
 	prompt := talk.bound(index) + 2*int64(len(c.Schema))
 	m.fuel -= reserveFuel
 	reservation, breach := m.Ledger.Reserve(t.Ambient.Scope, m.price(agent, index), prompt, int64(call.MaxTokens))
 	if breach != nil {
-		return m.breached(t, breach)
+		if !m.excused(&asked) {
+			return m.breached(t, breach)
+		}
+		reservation = &policy.Reservation{Scope: t.Ambient.Scope, MaxTokens: int64(call.MaxTokens)}
 	}
 	if reservation == nil {
 		m.decide(t, "reserve", "waits", "other calls hold what the caps leave")
@@ -161,7 +166,7 @@ func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index i
 		call.Shared = &effect.SharedCap{Agent: m.program.Agents[0].Name, Cap: m.spendCap(), Price: m.price(agent, index), Prompt: prompt}
 	}
 	c.Counted, c.InFlight, c.Resend, c.Model, c.Lowered = true, true, false, index, reservation.Lowered
-	m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Model: &call}).Reservation = reservation
+	m.ask(t, asked).Reservation = reservation
 	verdict := "allowed"
 	if c.Lowered != nil {
 		verdict = "lowered"
@@ -182,6 +187,9 @@ func (m *Machine) settle(p *pending, result effect.Result) {
 	var spent, unconfirmed policy.Money
 	if reply := result.Reply; reply != nil {
 		spent = m.price(p.Effect.Agent, p.Effect.Model.Model).Cost(reply.Tokens)
+		if result.Past != nil {
+			spent = result.Past.Cost
+		}
 		m.Ledger.Usage.InputTokens += reply.Tokens.Prompt()
 		m.Ledger.Usage.OutputTokens += reply.Tokens.Output
 	} else if result.Lost != "" || (result.Fault != nil && result.Fault.MaybeBilled) {

@@ -64,6 +64,7 @@ type workerCall struct {
 	External bool            `json:"external,omitempty"`
 	Gate     string          `json:"gate,omitempty"` // the kind of approval still needed
 	Shown    string          `json:"shown,omitempty"`
+	Step     int             `json:"step,omitempty"` // under which it was tried before the run was moved
 	// Builtin is set when the result must be given as that builtin gives it.
 	Builtin *ir.Builtin `json:"builtin,omitempty"`
 	Check   bool        `json:"check,omitempty"`
@@ -160,7 +161,8 @@ func (c *workerCall) send(m *Machine, t *task) {
 		delete(m.UnknownOutcomes, key)
 	}
 	call := c.Call
-	m.ask(t, effect.Effect{Name: c.Name, Summary: c.Summary, Tool: &call})
+	m.ask(t, effect.Effect{Step: c.Step, Name: c.Name, Summary: c.Summary, Tool: &call})
+	c.Step = 0
 	if call.NeverAgain {
 		m.decide(t, "never_again", "allowed", "one attempt at %s", c.Summary)
 	}

@@ -3,7 +3,6 @@ package machine
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
@@ -56,11 +55,7 @@ func (m *Machine) begin() error {
 	if h := agent.Handler(ir.OnStart); h != nil && h.Func != entry && !m.SkipStart {
 		r.Turns = []int{h.Func, entry}
 	}
-	for _, s := range m.program.States {
-		r.Locks = append(r.Locks, m.program.Agents[s.Agent].Memory.Name)
-	}
-	slices.Sort(r.Locks)
-	r.Locks = slices.Compact(r.Locks)
+	r.Locks = m.program.Memories()
 
 	t, err := m.spawn(&task{Ambient: ambient{Agents: []int{0}}})
 	if err != nil {

@@ -18,10 +18,11 @@ type task struct {
 	Height  int     `json:"height"`          // of stack, in a snapshot
 	stack   []value.Value
 
-	Parked  bool           `json:"parked,omitempty"`
-	Awaits  int            `json:"awaits,omitempty"` // the step of its effect
-	Result  *effect.Result `json:"result,omitempty"` // that effect's, until it is taken
-	Watcher int            `json:"watcher,omitempty"`
+	Parked       bool           `json:"parked,omitempty"`
+	Awaits       int            `json:"awaits,omitempty"` // the step of its effect
+	Result       *effect.Result `json:"result,omitempty"` // that effect's, until it is taken
+	answeredStep int            // whose Result it is, for a Past
+	Watcher      int            `json:"watcher,omitempty"`
 
 	// A finished task keeps its value, or its error's, on the stack until it is collected.
 	Finished bool    `json:"finished,omitempty"`
@@ -167,6 +168,9 @@ func (m *Machine) spawn(parent *task) (*task, error) {
 	t := &task{ID: m.LastTask, Ambient: parent.Ambient, Home: parent.Ambient.Scope, Depth: parent.depth()}
 	m.Ledger.Hold(t.Home)
 	m.Tasks[t.ID] = t
+	if m.Past != nil {
+		m.Past.Spawned(t.ID, parent.ID)
+	}
 	m.Running = append(m.Running, t.ID)
 	m.charge(taskSize)
 	return t, nil

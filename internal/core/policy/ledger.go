@@ -166,23 +166,24 @@ func (l *Ledger) CountStep(scope int) {
 	}
 }
 
-// CountToolCall counts a tool call, unless a cap forbids it.
-func (l *Ledger) CountToolCall(scope int, delegated bool) (breach *Breach) {
+// CheckToolCall tells whether one more tool call is allowed.
+func (l *Ledger) CheckToolCall(scope int, delegated bool) (breach *Breach) {
 	for id, s := range l.Chain(scope) {
 		if limit := s.Limit(MaxToolCalls); limit != nil && (delegated || !s.Policy) && s.ToolCalls >= limit.Allowed() {
 			breach = l.worse(breach, id, limit)
 		}
 	}
-	if breach != nil {
-		return breach
-	}
+	return breach
+}
+
+// CountToolCall counts a tool call.
+func (l *Ledger) CountToolCall(scope int, delegated bool) {
 	l.Usage.ToolCalls++
 	for _, s := range l.Chain(scope) {
 		if delegated || !s.Policy {
 			s.ToolCalls++
 		}
 	}
-	return nil
 }
 
 // UsefulTokens is the shortest reply that is worth asking for.

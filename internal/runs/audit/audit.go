@@ -59,7 +59,7 @@ func Run(chain history.Chain) (*Report, error) {
 			return nil, err
 		}
 		if previous == nil {
-			r.ID, r.FromSnapshot = e.Workflow, e.Resumed()
+			r.ID, r.FromSnapshot = e.Workflow, e.Resumed() || e.Retry() != nil
 			r.inherit(e)
 		} else {
 			r.Mismatch = mismatch(e, e.Events[0], follows(e, previous))
@@ -82,7 +82,7 @@ func (r *Report) inherit(e *history.Execution) {
 }
 
 func (r *Report) replay(e *history.Execution) *Mismatch {
-	r.Executions, r.Events, r.Open = r.Executions+1, r.Events+len(e.Events), !endsRun(e.Last())
+	r.Executions, r.Events, r.Open = r.Executions+1, r.Events+len(e.Events), !e.EndsRun()
 	asked := &requests{activities: map[string]json.RawMessage{}}
 	err := e.Replay(contract.Hooks{
 		Paused:  func(_ string, p contract.Progress) { r.Usage, r.StoppedBy = p.Usage, p.StoppedBy },
@@ -97,14 +97,4 @@ func (r *Report) replay(e *history.Execution) *Mismatch {
 		return mismatch(e, e.Last(), fmt.Errorf("the replay failed at or before it: %s", value.Clip(err.Error(), maxReason)))
 	}
 	return nil
-}
-
-func endsRun(event *historypb.HistoryEvent) bool {
-	switch event.GetAttributes().(type) {
-	case *historypb.HistoryEvent_WorkflowExecutionCompletedEventAttributes, *historypb.HistoryEvent_WorkflowExecutionFailedEventAttributes,
-		*historypb.HistoryEvent_WorkflowExecutionCanceledEventAttributes, *historypb.HistoryEvent_WorkflowExecutionTerminatedEventAttributes,
-		*historypb.HistoryEvent_WorkflowExecutionTimedOutEventAttributes:
-		return true
-	}
-	return false
 }

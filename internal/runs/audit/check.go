@@ -150,6 +150,9 @@ func compareInputs(recorded, expected *commonpb.Payloads, how strictness) error 
 
 // follows checks that an execution began with just what the one before it handed over.
 func follows(e, previous *history.Execution) error {
+	if retry := e.Retry(); retry != nil && previous.EndsRun() && e.Workflow == previous.Workflow && (retry.From == "" || retry.From == previous.RunID) {
+		return nil
+	}
 	handed := previous.Last().GetWorkflowExecutionContinuedAsNewEventAttributes()
 	if handed == nil || handed.GetNewExecutionRunId() != e.Started().GetOriginalExecutionRunId() || e.Workflow != previous.Workflow {
 		return fmt.Errorf("it does not follow execution %s: one is missing, repeated or of another run", previous.RunID)

@@ -97,8 +97,13 @@ func explain(workflow string, err error) error {
 // Follow gives the executions that led to a run's current one, as far back as the server has them,
 // and holds one in memory at a time. Those that a reset abandoned are not among them.
 func (s Source) Follow(ctx context.Context, workflow string) Chain {
+	return s.FollowTo(ctx, workflow, "")
+}
+
+// FollowTo is Follow, up to the execution with a run ID.
+func (s Source) FollowTo(ctx context.Context, workflow, last string) Chain {
 	return func(yield func(*Execution, error) bool) {
-		runIDs, err := lineage(ctx, s.Client, workflow)
+		runIDs, err := lineage(ctx, s.Client, workflow, last)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -112,8 +117,8 @@ func (s Source) Follow(ctx context.Context, workflow string) Chain {
 }
 
 // lineage gives run IDs, newest first.
-func lineage(ctx context.Context, c client.Client, workflow string) (runIDs []string, err error) {
-	described, err := c.DescribeWorkflowExecution(ctx, workflow, "")
+func lineage(ctx context.Context, c client.Client, workflow, last string) (runIDs []string, err error) {
+	described, err := c.DescribeWorkflowExecution(ctx, workflow, last)
 	if err != nil {
 		return nil, explain(workflow, err)
 	}
@@ -126,10 +131,12 @@ func lineage(ctx context.Context, c client.Client, workflow string) (runIDs []st
 			return nil, err
 		}
 		runIDs = append(runIDs, runID)
-		if !e.Resumed() {
-			break // what came before a retry or a cron run is another run
+		if runID, err = e.previous(ctx, c); err != nil {
+			return nil, err
 		}
-		runID = e.Started().GetContinuedExecutionRunId()
+		if slices.Contains(runIDs, runID) { // Whoever starts a retry may name any execution.
+			break
+		}
 	}
 	return runIDs, nil
 }

@@ -49,7 +49,7 @@ func Of(chain history.Chain, ended bool) ([]*Node, error) {
 	b := builder{nodes: map[int]*Node{}}
 	for execution, err := range chain {
 		if err == nil {
-			err = execution.Replay(contract.Hooks{Issued: b.issued, Resolved: b.resolved})
+			err = execution.Replay(contract.Hooks{Issued: b.issued, Resolved: b.resolved, Stands: b.stands})
 		}
 		if err != nil {
 			return nil, err
@@ -85,6 +85,18 @@ func Of(chain history.Chain, ended bool) ([]*Node, error) {
 	}
 	visit(&Node{Depth: -1})
 	return ordered, nil
+}
+
+// stands notes what a move has left behind.
+func (b *builder) stands(s contract.Standing) {
+	if s.Plan == nil {
+		return
+	}
+	for _, step := range s.Plan.Left {
+		if n := b.nodes[step]; n != nil && n.Outcome == "open" {
+			n.Outcome = "canceled"
+		}
+	}
 }
 
 func (b *builder) record(now int64, records []effect.Record) {
