@@ -37,7 +37,7 @@ type job struct {
 	traits        ir.Traits // of its tool
 	deferrals     int       // how often a worker could not start it
 	moves         int       // how often its host was gone
-	giveUpAt      int64     // when to stop looking for a worker that has what it needs
+	refusals      int       // by workers that lacked something
 	lastOffer     bool
 	id            string // of an activity that is no step
 	queue, keeper string // see affinity

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// workerPatience is how long a call is offered around before a worker that lacks something may answer with its error.
-	workerPatience = 20 * time.Second
-	// offerGap is short, since each offer is a draw among all the workers.
-	offerGap = 500 * time.Millisecond
+	// A call is offered around for about twenty seconds before a worker that lacks something may answer with its error.
+	// The offers are counted, and not the time: each is a draw among all the workers, and one may be lost to a dead one.
+	maxOffers = 40
+	offerGap  = 500 * time.Millisecond
 	// lackMemory is how long a run then believes that every worker lacks the same thing.
 	lackMemory = 5 * time.Minute
 )
@@ -55,10 +55,8 @@ func (d *driver) warn(j job, text string) {
 // passOn looks for a worker that has what the last one lacked. When it gives up, the next one answers as best it can.
 func (d *driver) passOn(j job, lack string) {
 	now := d.now()
-	if j.giveUpAt == 0 {
-		j.giveUpAt = now + workerPatience.Milliseconds()
-	}
-	if now >= j.giveUpAt {
+	j.refusals++
+	if j.refusals > maxOffers {
 		d.lackedUntil[lack] = now + lackMemory.Milliseconds()
 	}
 	if now < d.lackedUntil[lack] {
