@@ -38,7 +38,8 @@ var endings = []struct {
 }
 
 // plainName matches text that means nothing to the server's query language.
-var plainName = regexp.MustCompile(`^[\w.]+$`)
+// Other text is compared here instead, since servers differ in how they read an escaped quote.
+var plainName = regexp.MustCompile(`^[\w.:/@ -]+$`)
 
 // query narrows the server's list by what every server knows of every run, which our search attributes are not.
 // It keeps the runs that are listed as open, since they may have ended in any way.

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -132,12 +131,14 @@ func inputAt(execution *history.Execution, position int) json.RawMessage {
 	return nil
 }
 
-var queryText = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
-
 // endedBefore gives the run ID of a workflow's last execution to end before a moment, if the server lists one.
 func (s *Service) endedBefore(ctx context.Context, id string, moment time.Time) (runID string, err error) {
+	query := everyRun
+	if plainName.MatchString(id) {
+		query += fmt.Sprintf(" AND WorkflowId = '%s'", id)
+	}
 	var latest time.Time
-	for page, err := range s.pages(ctx, fmt.Sprintf("%s AND WorkflowId = '%s'", everyRun, queryText.Replace(id))) {
+	for page, err := range s.pages(ctx, query) {
 		if err != nil {
 			return "", err
 		}
