@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -41,7 +42,10 @@ func TestForkKeepsItsStateAndItsTime(t *testing.T) {
 	p.orch("fork", "one", "--at", "1").wantReply("1" + said + "0")
 
 	typed := fmt.Sprint(p.stepOf("one", "gen as int").Step)
-	p.orch("fork", "one", "--at", typed, "--result", "7", "--id", "seven").wantReply("1" + said + "7")
+	seven := p.orch("fork", "one", "--at", typed, "--result", "7", "--id", "seven").wantReply("1" + said + "7")
+	if strings.Contains(seven.stderr, "warning") {
+		t.Errorf("a result that fits got a warning: %s", seven)
+	}
 	if replaced := p.stepOf("seven", "gen as int"); fmt.Sprint(replaced.Step) != typed {
 		t.Errorf("the fork's trace has %+v", replaced)
 	}
@@ -49,6 +53,39 @@ func TestForkKeepsItsStateAndItsTime(t *testing.T) {
 	p.orch("fork", "one", "--at", typed, "--result", `"many"`).wantReply("1" + said + "0").wantStderr("not of the step's type")
 	p.orch("fork", "one", "--at", fmt.Sprint(p.stepOf("one", "gen").Step), "--result", `{"text": 5}`).wantError(2, `"text" is a string`)
 	p.orch("fork", "one", "--at", typed, "--id", "seven").wantError(2, "another --id")
+	p.orch("fork", "one", "--at", typed, "--same-queue").wantError(2, "leave out --same-queue")
+}
+
+func TestForkOnTheFleetAsksOnlyIfItCouldRepeat(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, files{"fleet/main.orch": `agent Payer {
+    model { provider: mock, name: "echo" }
+    use files
+    on message(text: str) -> int {
+        let amount = gen as int "how much?"
+        if amount > 0 { append_file("paid.txt", "{amount};") }
+        amount
+    }
+}`})
+	p.start("worker", "--agents", "fleet").says("worker started")
+	p.orch("start", "Payer", "-t", "order 17", "--id", "unpaid", "--wait").wantReply("0")
+	step := fmt.Sprint(p.stepOf("unpaid", "gen as int").Step)
+	p.orch("fork", "unpaid", "--at", step, "--result", "7", "--id", "paid", "--same-queue").wantReply("7")
+
+	again := p.start("fork", "paid", "--at", step, "--result", "8", "--id", "again", "--same-queue")
+	asked := p.announced(again, 1)
+	if paid := p.read("fleet/paid.txt"); paid != "7;" {
+		t.Fatalf("before the approval, the worker's folder has %q", paid)
+	}
+	p.orch("approve", "again", asked[0].ID).wantCode(0)
+	again.wait().wantReply("8")
+	if paid := p.read("fleet/paid.txt"); paid != "7;8;" {
+		t.Errorf("the worker's folder has %q", paid)
+	}
+	p.orch("audit", "paid").wantCode(0)
+	if got := decode[listedRun](p.orch("status", "again", "--json").wantCode(0)); got.Input != "order 17" {
+		t.Errorf("the fork of a fork shows %+v", got)
+	}
 }
 
 func TestTraceOfAnUnfinishedTool(t *testing.T) {

@@ -77,6 +77,9 @@ type Run struct {
 	terminated bool
 }
 
+// OnPrivateQueue reports whether the run has a task queue to itself, which no worker of a fleet serves.
+func (r *Run) OnPrivateQueue() bool { return strings.HasPrefix(r.Queue, queuePrefix) }
+
 // Reply is a completed run's result, as Orchard prints it.
 func (r *Run) Reply() string {
 	if r.text != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/runs/fork"
 	"github.com/orchard/orchard/internal/store"
@@ -19,12 +20,18 @@ type ForkRequest struct {
 	Step     int
 	Result   json.RawMessage // nil means that the step is done again
 	ID       string          // none means a new one
+	// SameQueue leaves the fork to the workers of the original's task queue.
+	SameQueue bool
 }
 
-// Fork is a run for an Attendant to start.
+// ErrPrivateQueue is in the error for a fork on the queue of a run that had it to itself.
+var ErrPrivateQueue = errors.New("it ran in a process of its own, on a queue that no worker serves")
+
+// Fork is a run for an Attendant to start or, if it has a Queue, for StartFork.
 type Fork struct {
 	Program *Program
 	Request runs.Request
+	Queue   string
 	Warning string // about the given result
 	Moved   bool   // the original ran on a worker, so the fork's tools run in the current folder
 }
@@ -37,6 +44,9 @@ func (s *Service) Fork(ctx context.Context, r ForkRequest) (f Fork, err error) {
 	original, err := s.Runs.Describe(ctx, r.Original)
 	if err != nil {
 		return f, err
+	}
+	if r.SameQueue && original.OnPrivateQueue() {
+		return f, refuse(Invalid, "a fork cannot share the queue of run %s: %w", r.Original, ErrPrivateQueue)
 	}
 	if err := s.checkFreeID(ctx, r.ID); err != nil {
 		return f, err
@@ -53,9 +63,15 @@ func (s *Service) Fork(ctx context.Context, r ForkRequest) (f Fork, err error) {
 	}
 	origin := original.Origin
 	origin.Program = point.Pinned.Program
-	f.Moved = origin.Folder == ""
-	if origin.Folder, err = ExistingFolder(cmp.Or(origin.Folder, ".")); err != nil {
-		return f, err
+	if r.SameQueue {
+		f.Queue = original.Queue
+		// A worker of an earlier release may take this run, and would ask whatever it is told.
+		point.NothingToRepeat = point.NothingToRepeat && point.Pinned.Machine == rules.Newest
+	} else {
+		f.Moved = origin.Folder == ""
+		if origin.Folder, err = ExistingFolder(cmp.Or(origin.Folder, ".")); err != nil {
+			return f, err
+		}
 	}
 	if s.Node.Store == nil {
 		return f, errors.New("a fork needs the run's store: set ORCH_STORE or ORCH_HOME as its worker has them")
@@ -63,22 +79,34 @@ func (s *Service) Fork(ctx context.Context, r ForkRequest) (f Fork, err error) {
 	if f.Program, err = storedProgram(ctx, s.Node.Store, origin); err != nil {
 		return f, err
 	}
-	if err := f.Program.CheckSecrets(); err != nil {
-		return f, err
+	if !r.SameQueue {
+		if err := f.Program.CheckSecrets(); err != nil {
+			return f, err
+		}
 	}
 	f.Request = runs.Request{
 		ID:      cmp.Or(r.ID, runs.NewID(original.Agent)),
 		Agent:   original.Agent,
 		Skill:   original.Skill,
-		Options: contract.Options{Session: runs.NewID("fork"), Program: origin.Program, Attended: true},
+		Options: contract.Options{Session: runs.NewID("fork"), Program: origin.Program, Attended: !r.SameQueue},
 		Folder:  origin.Folder,
 		File:    origin.File,
 		Fork:    &point.Fork,
+	}
+	// A fork is sent no input, but its memo shows the original's.
+	s.Runs.AddWholeInput(ctx, &original.Summary)
+	if f.Request.Input, err = json.Marshal(original.Input); err != nil {
+		return f, err
 	}
 	if err := s.copySession(ctx, f.Program, point, f.Request.Options.Session); err != nil {
 		return f, err
 	}
 	return f, s.Node.Store.Inherit(ctx, r.Original, f.Request.ID)
+}
+
+// StartFork starts a fork that was prepared for its original's queue.
+func (s *Service) StartFork(ctx context.Context, f Fork) error {
+	return s.Runs.StartOn(ctx, f.Queue, f.Request)
 }
 
 func (s *Service) checkFreeID(ctx context.Context, id string) error {

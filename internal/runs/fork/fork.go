@@ -10,7 +10,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
-	"github.com/orchard/orchard/internal/core/rules"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/typejson"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs/history"
@@ -28,6 +28,7 @@ type Point struct {
 }
 
 // At replays a run up to a step. Earlier steps that were in flight then keep the results that they went on to get.
+// It replays the later steps too, to see whether the fork could repeat a never-again effect.
 func At(chain history.Chain, step int) (*Point, error) {
 	var (
 		point    *Point
@@ -36,6 +37,7 @@ func At(chain history.Chain, step int) (*Point, error) {
 		locking  bool             // a fork starts once the state is loaded, so that it has the original's
 		waiting  = map[int]bool{} // earlier steps without a result
 		canceled = map[int]bool{} // by what the original did later, which the fork may not
+		repeats  repeats
 	)
 	hooks := contract.Hooks{
 		Issued: func(issue contract.Issue) {
@@ -46,6 +48,7 @@ func At(chain history.Chain, step int) (*Point, error) {
 				if first == 0 {
 					first = e.Step
 				}
+				repeats.noteIssued(e)
 				locking = locking || e.Begin != nil
 				if e.Step < step || locking {
 					if !e.IsDeadline() { // a call keeps the time that it had left
@@ -61,16 +64,24 @@ func At(chain history.Chain, step int) (*Point, error) {
 			if session := given.Result.Session; session != nil && session.LockedBy == "" {
 				locking = false
 			}
+			kept := point == nil
 			if point != nil && waiting[given.Step] && !canceled[given.Step] {
 				point.Given = append(point.Given, given)
+				kept = true
 			}
+			repeats.noteResolved(given, kept)
 			delete(waiting, given.Step)
 		},
 	}
 	oldest := true
 	for execution, err := range chain {
+		complete := point != nil && len(waiting) == 0
 		if err == nil {
+			repeats.noteExecution(execution)
 			err = execution.Replay(hooks)
+		}
+		if err != nil && complete { // The fork can do without the rest of history, but cannot know what was done in it.
+			return point, nil
 		}
 		if err = errors.Join(err, failure); err != nil {
 			return nil, err
@@ -79,13 +90,14 @@ func At(chain history.Chain, step int) (*Point, error) {
 			return nil, fmt.Errorf("%w: this run's history begins at step %d; if it is a fork, the steps before are its original's", ErrBadStep, first)
 		}
 		oldest = false
-		if point != nil && len(waiting) == 0 {
+		if point != nil && len(waiting) == 0 && repeats.found {
 			break
 		}
 	}
 	if point == nil {
 		return nil, fmt.Errorf("%w: the run made no call at or after step %d", ErrBadStep, step)
 	}
+	point.NothingToRepeat = !repeats.possible()
 	return point, nil
 }
 
@@ -111,7 +123,7 @@ func (p *Point) Replace(result json.RawMessage) (warning string, err error) {
 		if given.Result.Reply, err = reply(p.next, v); err != nil {
 			return "", err
 		}
-		if err := misfit(p.next.Model.Schema, result, given.Result.Reply.Text); err != nil {
+		if err := p.misfit(given.Result.Reply.Text); err != nil {
 			warning = fmt.Sprintf("the result is not of the step's type, so the model may be asked again: %v", err)
 		}
 	case p.next.Step == p.step && p.next.Tool != nil:
@@ -126,16 +138,25 @@ func (p *Point) Replace(result json.RawMessage) (warning string, err error) {
 	return warning, nil
 }
 
-// misfit only warns, since a bad reply is one of the things that a person may want to try.
-func misfit(wanted, result json.RawMessage, text string) error {
-	if wanted == nil {
+// misfit reads a reply as the step will. It only warns, since a bad reply is one of the things that a person may want to try.
+func (p *Point) misfit(reply string) error {
+	if p.next.Model.Schema == nil {
 		return nil
 	}
-	validator, err := typejson.NewValidator(wanted)
-	if err != nil || validator.Validate(json.RawMessage(text), rules.Newest) == nil {
+	program, err := ir.Decode(p.Pinned.IR)
+	if err != nil {
 		return err
 	}
-	return validator.Validate(result, rules.Newest)
+	// Types from different files can share a name.
+	for _, wanted := range program.GenTypes {
+		if program.TypeName(wanted) != p.next.Model.SchemaName {
+			continue
+		}
+		if _, err = typejson.FromReply(program, wanted, reply); err == nil {
+			break
+		}
+	}
+	return err
 }
 
 // reply reads text, a typed value, or a turn as a mock's script writes it.

@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -16,13 +17,15 @@ func (a *app) forkCommand() *cobra.Command {
 		result  string
 	)
 	cmd := &cobra.Command{
-		Use:   "fork ID --at STEP [--result JSON]",
+		Use:   "fork ID --at STEP [--result JSON] [--same-queue]",
 		Short: "Start a new run from one step of another",
 		Long: `Start a new run that keeps the steps before STEP, does that step again or takes
 --result for it, and goes on from there. 'orch trace' shows the steps.
 
-The fork has a copy of the session, and asks before any call that must not run twice.`,
+The fork has a copy of the session. If the original made a call that must not run
+twice at or after STEP, the fork asks before each such call.`,
 		Example: `  orch fork desk-4fq2 --at 7
+  orch fork desk-4fq2 --at 7 --same-queue
   orch fork desk-4fq2 --at 7 --result '"No refund is due."'
   orch fork desk-4fq2 --at 7 --result '{"tool_calls": [{"name": "refund", "args": {"order": 17}}]}'`,
 		Args: cobra.ExactArgs(1),
@@ -45,6 +48,7 @@ The fork has a copy of the session, and asks before any call that must not run t
 	cmd.Flags().IntVar(&request.Step, "at", 0, "the `step` to go back to")
 	cmd.Flags().StringVar(&result, "result", "", "the `JSON` that the model or tool gives at that step")
 	cmd.Flags().StringVar(&request.ID, "id", "", "the new run's `ID`")
+	cmd.Flags().BoolVar(&request.SameQueue, "same-queue", false, "run on the workers of the original's task queue, and not here")
 	a.bindJSON(cmd)
 	return cmd
 }
@@ -52,15 +56,23 @@ The fork has a copy of the session, and asks before any call that must not run t
 func (a *app) fork(ctx context.Context, request service.ForkRequest) error {
 	fork, err := a.service.Fork(ctx, request)
 	a.warn(fork.Warning)
-	if service.KindOf(err) == service.Exists {
-		return usagef("%w, so the fork needs another --id", err)
+	if err == nil && request.SameQueue {
+		err = a.service.StartFork(ctx, fork)
 	}
-	if err != nil {
+	switch {
+	case service.KindOf(err) == service.Exists:
+		return usagef("%w, so the fork needs another --id", err)
+	case errors.Is(err, service.ErrPrivateQueue):
+		return usagef("%w; leave out --same-queue", err)
+	case err != nil:
 		return err
 	}
 	a.say("run %s is a fork of %s at step %d", fork.Request.ID, request.Original, request.Step)
+	if request.SameQueue {
+		return a.resume(ctx, fork.Request.ID)
+	}
 	if fork.Moved {
-		a.say("the original ran on a worker; the fork's tools run in %s", fork.Program.Folder)
+		a.say("the original ran on a worker; the fork's tools run in %s (--same-queue would run them on its workers)", fork.Program.Folder)
 	}
 	run, err := a.turn(ctx, fork.Program, fork.Request)
 	if err != nil {
