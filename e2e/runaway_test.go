@@ -5,7 +5,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -108,10 +107,7 @@ func TestRunawaysEndAndOtherRunsCarryOn(t *testing.T) {
 		})
 	}
 	worker.signal(syscall.SIGTERM).wait().wantCode(0)
-	peak := float64(worker.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-	if runtime.GOOS != "darwin" {
-		peak *= 1024
-	}
+	peak := worker.peakBytes()
 	if t.Logf("the worker's peak memory was %.0f MiB", peak/(1<<20)); peak > 3<<30 {
 		t.Error("that is too much")
 	}

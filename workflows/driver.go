@@ -28,7 +28,7 @@ const (
 	savingFuel = 2
 	// So too a run that was saved in many bytes gets an event for each savingBytes of them, up to mostEvents.
 	savingBytes = 32
-	mostEvents  = 10_000
+	mostEvents  = 8000
 	// One instruction on a large value, or saving it, can outlast a workflow task. Only a new
 	// execution can have longer tasks, so a run rolls over as soon as it holds heavyBytes.
 	heavyBytes = 16 << 20
