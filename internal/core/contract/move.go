@@ -28,7 +28,7 @@ type Move struct {
 	To    string `json:"to,omitempty"` // a program's hash or LatestProgram; none means the run's own
 	At    int    `json:"at,omitempty"` // the first step to do again; none means what stopped the run
 	Force bool   `json:"force,omitempty"`
-	// From is Temporal's run ID of the execution that a retry continues; none means the last that ended.
+	// From is Temporal's run ID of the execution that the starter takes to be the last. A later one is continued in its place.
 	From string `json:"from,omitempty"`
 	// ID comes back in the MoveOutcome, so that a sender knows its own.
 	ID string `json:"id,omitempty"`

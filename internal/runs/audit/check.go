@@ -150,7 +150,7 @@ func compareInputs(recorded, expected *commonpb.Payloads, how strictness) error 
 
 // follows checks that an execution began with just what the one before it handed over.
 func follows(e, previous *history.Execution) error {
-	if retry := e.Retry(); retry != nil && previous.EndsRun() && e.Workflow == previous.Workflow && (retry.From == "" || retry.From == previous.RunID) {
+	if e.Retry() != nil && previous.EndsRun() && e.Workflow == previous.Workflow {
 		return nil
 	}
 	handed := previous.Last().GetWorkflowExecutionContinuedAsNewEventAttributes()

@@ -1,9 +1,11 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
@@ -38,38 +40,36 @@ func (e *Execution) previous(ctx context.Context, c client.Client) (runID string
 		return e.Started().GetContinuedExecutionRunId(), nil
 	case retry == nil:
 		return "", nil
-	case retry.From != "":
-		return retry.From, nil
 	}
 	described, err := c.DescribeWorkflowExecution(ctx, e.Workflow, e.RunID)
 	if err != nil {
 		return "", explain(e.Workflow, err)
 	}
 	_ = json.Unmarshal(described.GetWorkflowExecutionInfo().GetMemo().GetFields()[contract.MemoRetried].GetData(), &runID) // it is not there until the plan is made
-	return runID, nil
+	return cmp.Or(runID, retry.From), nil
 }
 
-// EndOf follows an execution through its rollovers and resets, to the last.
-func (s Source) EndOf(ctx context.Context, workflow, runID string) (string, error) {
+// EndOf follows an execution through its rollovers and resets, to the last, and tells when that began.
+func (s Source) EndOf(ctx context.Context, workflow, runID string) (last string, began time.Time, err error) {
 	for {
 		described, err := s.Client.DescribeWorkflowExecution(ctx, workflow, runID)
 		if err != nil {
-			return "", explain(workflow, err)
+			return "", began, explain(workflow, err)
 		}
 		if reset := described.GetWorkflowExtendedInfo().GetResetRunId(); reset != "" {
 			runID = reset
 			continue
 		}
 		if described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW {
-			return runID, nil
+			return runID, described.GetWorkflowExecutionInfo().GetStartTime().AsTime(), nil
 		}
 		events := s.Client.GetWorkflowHistory(ctx, workflow, runID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT)
 		if !events.HasNext() {
-			return "", errors.New("an execution that has continued as new has no last event")
+			return "", began, errors.New("an execution that has continued as new has no last event")
 		}
 		closing, err := events.Next()
 		if err != nil {
-			return "", explain(workflow, err)
+			return "", began, explain(workflow, err)
 		}
 		runID = closing.GetWorkflowExecutionContinuedAsNewEventAttributes().GetNewExecutionRunId()
 	}

@@ -97,11 +97,9 @@ func readSession(ctx context.Context, st *store.Store, run store.Owner, session 
 
 // Make plans a move that the run itself has asked for. A refusal is a plan too.
 func Make(ctx context.Context, source history.Source, st *store.Store, w contract.Mover, asked contract.PlanRequest) (plan contract.Plan, err error) {
-	from := asked.From
-	if asked.Open {
-		from = w.Execution
-	} else if from == "" {
-		if from, err = lastEnded(ctx, source, st, w); err != nil {
+	from := w.Execution
+	if !asked.Open {
+		if from, err = lastEnded(ctx, source, st, w, asked.From); err != nil {
 			return planOf(nil, "", err)
 		}
 	}
@@ -164,14 +162,28 @@ func pin(w contract.Mover, old effect.Pinned, to string) (effect.Pinned, error) 
 	return pinned, nil
 }
 
-// lastEnded finds the execution that a retry continues. The server's list may lag, so it begins from the last start that the store knows.
-func lastEnded(ctx context.Context, source history.Source, st *store.Store, w contract.Mover) (string, error) {
+// lastEnded finds the execution that a retry continues. The one that the starter named may have been retried
+// since, and to continue that would repeat its effects. The server's list may lag, so the store is asked.
+func lastEnded(ctx context.Context, source history.Source, st *store.Store, w contract.Mover, named string) (last string, err error) {
 	known, err := st.LastStart(ctx, w.Workflow, w.Execution)
-	if err == nil && known != "" {
-		known, err = source.EndOf(ctx, w.Workflow, known)
+	if err != nil {
+		return "", err
 	}
-	if errors.Is(err, history.ErrNotFound) || err == nil && known == "" {
-		return "", refuse("no earlier run with this ID is on record")
+	var latest time.Time
+	for _, runID := range []string{known, named} {
+		if runID == "" {
+			continue
+		}
+		end, began, err := source.EndOf(ctx, w.Workflow, runID)
+		if err != nil && !errors.Is(err, history.ErrNotFound) {
+			return "", err
+		}
+		if err == nil && end != w.Execution && began.After(latest) {
+			last, latest = end, began
+		}
 	}
-	return known, err
+	if last == "" {
+		return "", refuse("no earlier run with this ID is on record, or its history has expired")
+	}
+	return last, nil
 }
