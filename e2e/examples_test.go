@@ -49,6 +49,19 @@ func TestExampleDeskRefundsOnceApproved(t *testing.T) {
 	}
 }
 
+func TestExampleInvoiceIsMendedAndPaidOnce(t *testing.T) {
+	p := examplesProject(t)
+	p.orch("run", "invoice.orch", "-t", "3 oak planks", "--id", "bill").wantError(1, "orch retry bill")
+	p.write(files{"mended.orch": strings.ReplaceAll(p.read("invoice.orch"), "notes[2]", "notes[1]")})
+	if plan := p.orch("retry", "bill", "--to", "mended.orch", "--dry-run").wantCode(0); !strings.Contains(plan.stdout, "keeps 3 of 3 steps") {
+		t.Errorf("the plan is %s", plan)
+	}
+	p.orch("retry", "bill", "--to", "mended.orch").wantReply("Paid. Thank you for the planks.")
+	if log := p.read("payments.log"); log != "3 oak planks\n" {
+		t.Errorf("the payments are %q", log)
+	}
+}
+
 func TestExampleResearchKeepsItsCap(t *testing.T) {
 	p := examplesProject(t)
 	p.start("run", "research.orch", "--skill", "survey").outlast().wantCode(0).wantStdout("Read 500 of 500 pages.\n")

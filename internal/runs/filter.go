@@ -18,6 +18,7 @@ import (
 type Filter struct {
 	Agent     string // Agent takes in its skills; Agent.skill is that skill alone
 	Status    State
+	Open      bool // running or waiting
 	Session   string
 	Since     time.Time // the earliest Summary.Started
 	ErrorKind string    // as Run.ErrorKind
@@ -60,6 +61,9 @@ func (f Filter) query() string {
 }
 
 func (f Filter) allows(state State) bool {
+	if f.Open && !state.Open() {
+		return false
+	}
 	if f.ErrorKind != "" && state != Failed && state != Halted {
 		return false
 	}

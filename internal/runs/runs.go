@@ -64,7 +64,12 @@ type Request struct {
 	Folder  string
 	File    string
 	Fork    *contract.Fork // if set, the run goes on from here
+
+	carriedMemo memo // of a retry
 }
+
+// memo is the SDK's type for a workflow's memo.
+type memo = map[string]any
 
 // Origin gives what the run's memo will hold.
 func (r Request) Origin() Origin {
@@ -79,7 +84,8 @@ func NewID(agent string) string {
 // A workflow task that a killed process held is handed out again after this long.
 const taskTimeout = 5 * time.Second
 
-// StartOn starts a run on a queue. It gives ErrExists if the ID is taken, even by a finished run.
+// StartOn starts a run on a queue. It gives ErrExists if the ID is taken, even by a finished run,
+// or if a retry finds that another has begun or completed.
 func (s *Service) StartOn(ctx context.Context, queue string, r Request) error {
 	workflowType := r.Agent
 	if r.Skill != "" {
@@ -89,11 +95,15 @@ func (s *Service) StartOn(ctx context.Context, queue string, r Request) error {
 		ID:                  r.ID,
 		TaskQueue:           queue,
 		WorkflowTaskTimeout: taskTimeout,
-		Memo:                map[string]any{MemoOrigin: r.Origin()},
+		Memo:                memo{MemoOrigin: r.Origin()},
 		EnableEagerStart:    true,
 
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
+	}
+	if r.Options.Retry != nil {
+		options.Memo = r.carriedMemo
+		options.WorkflowIDReusePolicy = enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY
 	}
 	_, err := s.Client.ExecuteWorkflow(ctx, options, workflowType, r.inputs()...)
 	if isTaken(err) && s.wasWithdrawn(ctx, r.ID) {

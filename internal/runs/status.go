@@ -75,6 +75,7 @@ type Run struct {
 	execution  string
 	text       *string
 	terminated bool
+	upgrade    contract.MoveOutcome
 }
 
 // OnPrivateQueue reports whether the run has a task queue to itself, which no worker of a fleet serves.
@@ -132,6 +133,7 @@ func (s *Service) Describe(ctx context.Context, id string) (*Run, error) {
 		readMemo(described, contract.MemoHalted, &halted),
 		readMemo(described, contract.MemoApprovals, &run.Approvals),
 		readMemo(described, contract.MemoText, &run.text),
+		readMemo(described, contract.MemoUpgrade, &run.upgrade),
 	)
 	if err != nil {
 		return nil, fmt.Errorf("%w of run %s: %w", errReadingMemo, id, err)
@@ -141,6 +143,9 @@ func (s *Service) Describe(ctx context.Context, id string) (*Run, error) {
 	}
 	run.Summary = summarize(id, described.WorkflowType.Name, described.Status, halted, described.WorkflowStartTime)
 	run.Session, run.Input = run.Origin.Session, run.Origin.Input
+	if run.upgrade.Program != "" {
+		run.Origin.Program = run.upgrade.Program
+	}
 	if !run.State.Open() {
 		run.Approvals = nil
 		return run, nil

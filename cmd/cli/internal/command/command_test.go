@@ -80,6 +80,20 @@ func TestRefusals(t *testing.T) {
 		{"worker --agents .", 2, "both have the agent Shop"},
 		{"worker --workdir shop.orch", 2, "not a folder"},
 		{"cancel gone", 1, "no run"},
+		{"retry gone", 1, "no run"},
+		{"retry", 2, "--agent"},
+		{"retry one --agent Shop", 2, "not both"},
+		{"retry one --at 0", 2, "orch trace"},
+		{"retry --agent Shop --at 3", 2, "one run"},
+		{"retry --status waiting", 2, "failed or canceled"},
+		{"retry one --to=", 2, "--to"},
+		{"retry one --to lib.orch", 2, "no agent"},
+		{"retry --agent Desk --to shop.orch", 2, "has Shop"},
+		{"upgrade one", 2, "--to"},
+		{"upgrade one --to gone.orch", 2, "gone.orch"},
+		{"upgrade --status failed --to latest", 2, "running or waiting"},
+		{"deploy --rollback Shop --dry-run", 2, "go with files"},
+		{"deploy --dry-run shop.orch", 0, "no runs"},
 	} {
 		if code, stdout, stderr := orch(t, c.line); code != c.code || stdout != "" || !strings.Contains(stderr, c.says) {
 			t.Errorf("orch %s: exit %d, %q, %q; want exit %d and %q", c.line, code, stdout, stderr, c.code, c.says)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/service"
@@ -52,8 +53,17 @@ func (a *app) printResult(v any, text string) error {
 	return a.print(text)
 }
 
-// report prints how a run ended, and fails unless it completed.
+// report is reportEnd, with the command that continues a run that failed.
 func (a *app) report(run *runs.Run) error {
+	err := a.reportEnd(run)
+	if run.State == runs.Failed && run.ErrorKind != contract.BadInput {
+		a.say("To continue it from what it has finished, with --to FILE if the program needs mending:\n    %s", a.commandLine("retry", run.ID))
+	}
+	return err
+}
+
+// reportEnd prints how a run ended, and fails unless it completed.
+func (a *app) reportEnd(run *runs.Run) error {
 	if a.json {
 		if err := a.printJSON(run); err != nil {
 			return err

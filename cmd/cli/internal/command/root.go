@@ -97,7 +97,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.newCommand(), a.fmtCommand(), a.infoCommand(), a.testCommand(), a.versionCommand(),
 		a.traceCommand(), a.forkCommand(),
 		a.checkCommand(), a.compileCommand(),
-		a.runCommand(), a.resumeCommand(),
+		a.runCommand(), a.resumeCommand(), a.retryCommand(), a.upgradeCommand(),
 		a.runsCommand(), a.statusCommand(), a.watchCommand(), a.cancelCommand(),
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
 		a.gcCommand(),

@@ -1,0 +1,2 @@
+- text: The invoice is in order.
+- text: Thank you for the planks.
