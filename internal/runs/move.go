@@ -20,7 +20,7 @@ func (r *Run) OwnQueue() bool { return strings.HasPrefix(r.Queue, queuePrefix) }
 // workflowMemo has the keys that a retry's workflow writes for itself.
 var workflowMemo = []string{
 	contract.MemoUsage, contract.MemoStoppedBy, contract.MemoHalted, contract.MemoApprovals,
-	contract.MemoDigest, contract.MemoText, contract.MemoFirstRun, contract.MemoUpgrade,
+	contract.MemoDigest, contract.MemoText, contract.MemoFirstRun, contract.MemoUpgrade, contract.MemoRetried,
 }
 
 // RetryOf describes the start that continues an ended run, with the memo that its starter gave it.
