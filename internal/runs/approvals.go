@@ -113,7 +113,8 @@ func (s *Service) maybeAsking(ctx context.Context) ([]string, error) {
 // Answer answers one of the requests that Asking gave, and gives the answer that counts.
 // If that is an earlier one, it reports false.
 func (s *Service) Answer(ctx context.Context, run *Run, answer effect.Answer) (effect.Answer, bool, error) {
-	open := slices.ContainsFunc(run.Approvals, func(a effect.Approval) bool { return a.ID == answer.ID })
+	request := slices.IndexFunc(run.Approvals, func(a effect.Approval) bool { return a.ID == answer.ID })
+	open := request >= 0
 	if open {
 		err := s.Client.SignalWorkflow(ctx, run.ID, "", contract.ApprovalSignal, answer)
 		open = err == nil
@@ -121,13 +122,15 @@ func (s *Service) Answer(ctx context.Context, run *Run, answer effect.Answer) (e
 			return answer, false, fmt.Errorf("answering run %s: %w", run.ID, err)
 		}
 	}
+	// The server keeps a signal out of history while a workflow task is under way, as one is whose worker was killed.
+	sentInTime := open && time.Now().UnixMilli() < run.Approvals[request].Until
 	first, asked, err := s.firstAnswer(ctx, run.ID, answer.ID)
 	switch {
 	case first != nil:
 		return *first, open && *first == answer, nil
 	case err != nil && !open:
 		return answer, false, err
-	case asked:
+	case asked && !sentInTime:
 		return answer, false, fmt.Errorf("request %s of run %s can no longer be answered: it timed out or was canceled", answer.ID, run.ID)
 	case open:
 		return answer, true, nil
