@@ -6,16 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/converter"
 
 	"github.com/orchard/orchard/internal/core/contract"
 )
-
-// OwnQueue reports whether the run has a task queue to itself, as one does that is served where it was started.
-func (r *Run) OwnQueue() bool { return strings.HasPrefix(r.Queue, queuePrefix) }
 
 // workflowMemo has the keys that a retry's workflow writes for itself.
 var workflowMemo = []string{

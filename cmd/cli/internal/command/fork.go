@@ -78,5 +78,5 @@ func (a *app) fork(ctx context.Context, request service.ForkRequest) error {
 	if err != nil {
 		return err
 	}
-	return a.report(run)
+	return a.reportEnd(run)
 }

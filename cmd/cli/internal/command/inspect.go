@@ -210,7 +210,7 @@ func spend(spent policy.Money, limit *policy.Money) string {
 func (a *app) cancelCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "cancel ID",
-		Short:   "Stop a run for good",
+		Short:   "Stop a run",
 		Example: "  orch cancel desk-4fq2",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -72,7 +72,7 @@ func (a *app) retry(ctx context.Context, id string, o moveOptions) error {
 func (a *app) followRetry(ctx context.Context, m *service.Move) (run *runs.Run, err error) {
 	f := a.follow(m.ID)
 	defer f.Leave()
-	here := m.Run().OwnQueue()
+	here := m.Run().OnPrivateQueue()
 	if here {
 		err = f.Retry(ctx, m)
 	} else {
@@ -118,7 +118,7 @@ func (a *app) retrySelected(ctx context.Context, filter runs.Filter, o moveOptio
 
 // retryOneOfMany only starts a run of the fleet. Any other has no worker but this process, and so is seen to its end.
 func (a *app) retryOneOfMany(ctx context.Context, m *service.Move) error {
-	if !m.Run().OwnQueue() {
+	if !m.Run().OnPrivateQueue() {
 		m.Outcome = service.Started
 		if err := a.service.StartRetry(ctx, m); service.KindOf(err) != service.Exists {
 			return err

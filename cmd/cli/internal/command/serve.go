@@ -39,7 +39,7 @@ func (a *app) serveAgent(ctx context.Context, file string, drain time.Duration) 
 	spec := service.WorkerSpec{Workdir: p.Folder, Trusted: true, Drain: drain, Hooks: a.sayHooks()}
 	err = a.service.ServeAgent(ctx, p, spec, a.say)
 	if failed, ok := errors.AsType[*service.OnStartError](err); ok {
-		return a.report(failed.Run)
+		return a.reportEnd(failed.Run)
 	}
 	return err
 }
