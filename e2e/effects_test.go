@@ -162,11 +162,11 @@ func TestWorkersCeiling(t *testing.T) {
 	t.Parallel()
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "fetched") }))
 	defer api.Close()
-	p := withDevServer(t, newProject(t, files{"agents/main.orch": trustedAgent(echoingModel, "", `var all = []
-        try { all += [shell("printf ran")] } catch e { all += ["{e.kind} {e.message}"] }
-        try { all += [http.get(text)] } catch e { all += ["{e.kind} {e.message}"] }
-        try { all += [env.WORD.reveal()] } catch e { all += ["{e.kind} {e.message}"] }
-        return all.join("; ")`)})).with("WORD=read")
+	p := withDevServer(t, newProject(t, files{"agents/main.orch": trustedAgent(echoingModel, "", `let attempt = (call) => {
+            try { call() } catch e { "{e.kind} {e.message}" }
+        }
+        // They are made at once, since each waits a while for a worker that allows it.
+        return [() => shell("printf ran"), () => http.get(text), () => env.WORD.reveal()].map(attempt, concurrency: 3).join("; ")`)})).with("WORD=read")
 	input := fmt.Sprintf("%q", api.URL)
 
 	closed := p.start("worker", "--agents", "agents")
