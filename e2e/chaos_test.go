@@ -3,260 +3,162 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"os/exec"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
-	"go.temporal.io/sdk/temporal"
-	"google.golang.org/protobuf/types/known/durationpb"
-
-	"github.com/orchard/orchard/internal/core/contract"
-	"github.com/orchard/orchard/internal/core/policy"
-	"github.com/orchard/orchard/internal/store"
-	"github.com/orchard/orchard/internal/testkit/modeltest"
-	"github.com/orchard/orchard/internal/testkit/pgtest"
+	"github.com/orchard/orchard/internal/testkit/nemesis"
 )
 
-const chaosAgent = `agent Chaos {
-    MODEL
-    policy { allow_local_http: true, allow_unsafe_tools: true }
-    state turns: int = 0
+const (
+	// seedsAtOnce share a cluster. A storm mostly waits, so this many fit on two cores.
+	seedsAtOnce = 7
+	// calmPatience is how long runs may take to end after a storm. Like patience, it measures nothing.
+	calmPatience = 5 * time.Minute
+)
 
-    tool look(run: str) -> str { http.get("API/look/{run}") }
-    tool note(run: str) -> str { http.post("API/note/{run}", body: run) }
-    @unsafe
-    tool pay(run: str) -> str { http.post("API/pay/{run}", body: run) }
-
-    on message(run: str) -> str {
-        turns += 1
-        let both = parallel { found: delegate "find {run}" with { tools: [look] }, noted: note(run) }
-        remember "found" = both.found
-        var paid = ""
-        try { paid = pay(run) } catch e { paid = e.kind }
-        var stopped = ""
-        try {
-            budget(spend: $0.0005) { while true { gen "drain {run}" } }
-        } catch e { stopped = e.kind }
-        return "{turns} {recall_one("found")} {both.noted} {stopped} {paid}"
-    }
-}
-`
-
-// chaosCap is the budget in tokens, at the scripted model's dollar a million.
-const chaosCap = 500
-
-// witness is the world outside a chaos test's runs. It is slow, so that kills find calls in flight.
-type witness struct {
-	mu      sync.Mutex
-	keys    map[string][]string // of each arrival, by path
-	drained map[string]int      // tokens billed within the budget, by run
+// stormSize is how long faults and new turns keep coming, and in how many sessions.
+type stormSize struct {
+	lasts    time.Duration
+	sessions int
 }
 
-const witnessDelay = 250 * time.Millisecond
-
-var chaosRun = regexp.MustCompile(`run-\d+`)
-
-func (w *witness) ServeHTTP(out http.ResponseWriter, r *http.Request) {
-	w.mu.Lock()
-	w.keys[r.URL.Path] = append(w.keys[r.URL.Path], r.Header.Get("Idempotency-Key"))
-	w.mu.Unlock()
-	time.Sleep(witnessDelay)
-	_, _ = io.WriteString(out, r.URL.Path)
-}
-
-// answer bills a request as it arrives, whether or not its sender lives to hear the reply.
-func (w *witness) answer(r modeltest.Request) modeltest.Reply {
-	defer time.Sleep(witnessDelay)
-	last := r.Last()
-	run := chaosRun.FindString(last.Text)
-	switch {
-	case last.Role == "tool":
-		return modeltest.Reply{Text: "found:" + run}
-	case r.Offers("look"):
-		return modeltest.Reply{Calls: []modeltest.Call{{Name: "look", Args: fmt.Sprintf(`{"run":%q}`, run)}}}
+// Not parallel: its workers must get some work done between faults.
+func TestNemesis(t *testing.T) {
+	size, seeds := stormSize{25 * time.Second, 2}, "1-3"
+	if atFullSize(t, "twenty seeds with storms of two minutes") {
+		size, seeds = stormSize{2 * time.Minute, 3}, "1-20"
 	}
-	const input = 10
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.drained[run] += input + r.MaxTokens
-	return modeltest.Reply{Text: "words", Usage: policy.Tokens{Input: input, Output: int64(r.MaxTokens)}}
+	for group := range slices.Chunk(parseSeeds(t, cmp.Or(os.Getenv("ORCH_TEST_SEEDS"), seeds)), seedsAtOnce) {
+		t.Run(fmt.Sprint("from ", group[0]), func(t *testing.T) { runStorms(t, group, size) })
+	}
 }
 
-// check gives how many effects were repeated.
-func (w *witness) check(t *testing.T, replies map[string]string) (repeats int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for run, reply := range replies {
-		start, payments := fmt.Sprintf("1 found:%s /note/%[1]s policy ", run), len(w.keys["/pay/"+run])
-		if right := reply == start+"/pay/"+run && payments == 1 || reply == start+"unknown_outcome" && payments <= 1; !right {
-			t.Errorf("%s paid %d times and replied %q", run, payments, reply)
+// parseSeeds reads a list such as 3,10-14.
+func parseSeeds(t *testing.T, list string) (seeds []uint64) {
+	for item := range strings.SplitSeq(list, ",") {
+		from, to, _ := strings.Cut(item, "-")
+		first, firstErr := strconv.ParseUint(from, 10, 32)
+		last, lastErr := strconv.ParseUint(cmp.Or(to, from), 10, 32)
+		if firstErr != nil || lastErr != nil || last < first {
+			t.Fatalf("ORCH_TEST_SEEDS is %q, and not a list such as 3,10-14", list)
 		}
-		if w.drained[run] > chaosCap {
-			t.Errorf("%s was billed %d tokens under a cap of %d", run, w.drained[run], chaosCap)
+		for seed := first; seed <= last; seed++ {
+			seeds = append(seeds, seed)
 		}
 	}
-	if len(w.drained) == 0 {
-		t.Error("no run spent anything")
-	}
-	pathOf := map[string]string{}
-	for path, keys := range w.keys {
-		if keys[0] == "" || pathOf[keys[0]] != "" || len(slices.Compact(slices.Clone(keys))) != 1 {
-			t.Errorf("%s came with the keys %q, and the first was used for %q too", path, keys, pathOf[keys[0]])
-		}
-		pathOf[keys[0]], repeats = path, repeats+len(keys)-1
-	}
-	return repeats
+	slices.Sort(seeds)
+	return slices.Compact(seeds)
 }
 
-// temporalOnPostgres starts a server with the namespace default, and gives its address.
-func temporalOnPostgres(t *testing.T, p *project, database *pgtest.Server) (address string, restart func()) {
-	program := os.Getenv("ORCH_TEST_TEMPORAL_BINARY")
-	if program == "" {
-		program = p.path("temporal-on-postgres")
-		if out, err := exec.Command("go", "build", "-o", program, "./testdata/temporal").CombinedOutput(); err != nil {
-			t.Fatalf("building the server: %v\n%s", err, out)
-		}
-	}
-	address = freeAddress(t)
-	args := []string{database.NewDatabase(t), database.NewDatabase(t), address, freeAddress(t), freeAddress(t), freeAddress(t)}
-	server := p.launch(p.command(program, args...))
-	namespaces, err := client.NewNamespaceClient(quietClient(address))
-	must(t, err)
-	defer namespaces.Close()
-	server.until("the namespace", func() bool {
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-		defer cancel()
-		_ = namespaces.Register(ctx, &workflowservice.RegisterNamespaceRequest{Namespace: "default", WorkflowExecutionRetentionPeriod: durationpb.New(24 * time.Hour)})
-		// The server's caches learn of a namespace later than Describe does.
-		probe, err := client.NewLazyClient(quietClient(address))
-		must(t, err)
-		defer probe.Close()
-		_, err = probe.DescribeWorkflowExecution(ctx, "none", "")
-		return errors.As(err, new(*serviceerror.NotFound))
-	})
-	return address, func() {
-		server.kill()
-		server = p.launch(p.command(program, args...))
-	}
-}
-
-func quietClient(address string) client.Options {
-	return client.Options{HostPort: address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}
-}
-
-// seeThrough starts a run once and waits for its reply, whatever happens to the server meanwhile.
-func seeThrough(ctx context.Context, server client.Client, run string) (reply string) {
-	options := client.StartWorkflowOptions{ID: run, TaskQueue: "orchard", WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE}
-	for ; ; time.Sleep(200 * time.Millisecond) {
-		started, err := server.ExecuteWorkflow(ctx, options, "Chaos", run, contract.Options{Session: run, RolloverEvents: 40})
-		if err == nil {
-			err = started.Get(ctx, &reply)
-		}
-		switch {
-		case err == nil:
-			return reply
-		case ctx.Err() != nil, errors.As(err, new(*temporal.WorkflowExecutionError)):
-			return "error: " + err.Error()
-		}
-	}
-}
-
-// Not parallel: workers that live for six seconds must get some work done in them.
-func TestFleetOutlivesChaos(t *testing.T) {
-	const killEvery = 2 * time.Second
-	runs, arrivals, limit := 15, 5, 5*time.Minute // runs arrive during that many kills
-	if atFullSize(t, "200 runs, not 15") {
-		runs, arrivals, limit = 200, 20, 10*time.Minute
-	}
-	database := pgtest.New(t)
-	w := &witness{keys: map[string][]string{}, drained: map[string]int{}}
-	api := httptest.NewServer(w)
-	t.Cleanup(api.Close)
-	p := newProject(t, files{"main.orch": strings.NewReplacer("MODEL", modelBlock(modeltest.New(t, w.answer)), "API/", api.URL+"/").Replace(chaosAgent)})
-	address, restartTemporal := temporalOnPostgres(t, p, database)
-	storeURL := database.NewDatabase(t)
-	p = p.with("TEMPORAL_ADDRESS="+address, "ORCH_STORE="+storeURL)
-
-	startWorker := func() *process { return p.start("worker", "--agents", ".", "--allow-local-http") }
-	workers := []*process{startWorker(), startWorker(), startWorker()}
-	for _, worker := range workers {
-		worker.says("worker started")
-	}
-	server, err := client.Dial(quietClient(address))
-	must(t, err)
-	defer server.Close()
-
-	ctx, cancel := context.WithTimeout(t.Context(), limit)
-	defer cancel()
-	type outcome struct{ run, reply string }
-	outcomes, began := make(chan outcome, runs), time.Now()
-	for i := range runs {
-		time.AfterFunc(killEvery*time.Duration(arrivals*i)/time.Duration(runs), func() {
-			run := fmt.Sprint("run-", i)
-			outcomes <- outcome{run, seeThrough(ctx, server, run)}
+// runStorms runs a storm for each seed on one cluster, whose servers each crash once in the middle of them.
+func runStorms(t *testing.T, seeds []uint64, size stormSize) {
+	c := newCluster(t)
+	var (
+		prepared, running sync.WaitGroup
+		crashed           atomic.Bool
+	)
+	prepared.Add(len(seeds))
+	for _, seed := range seeds {
+		running.Go(func() {
+			ready := sync.OnceFunc(prepared.Done)
+			defer ready() // the subtest may fail early, or be filtered out
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+				s := newStorm(t, c, seed, size, &crashed)
+				ready()
+				prepared.Wait()
+				s.judge(s.rage())
+			})
 		})
 	}
+	defer running.Wait()
+	prepared.Wait()
+	time.Sleep(size.lasts * 2 / 5)
+	crashed.Store(true)
+	c.database.Stop()
+	c.database.Start()
+	crashed.Store(false)
+	time.Sleep(size.lasts * 2 / 5)
+	crashed.Store(true)
+	c.restartTemporal()
+	crashed.Store(false)
+}
 
-	replies, kills := map[string]string{}, 0
-	served := make([]int, len(workers)) // ticks since each began to work
-	for ticks := time.Tick(killEvery); len(replies) < runs || kills < arrivals && ctx.Err() == nil; {
-		select {
-		case o := <-outcomes:
-			replies[o.run] = o.reply
-			continue
-		case <-ticks:
-		}
-		for i, worker := range workers {
-			if strings.Contains(worker.stderr.String(), "worker started") {
-				served[i]++
-			}
-		}
-		// On a loaded machine a worker may be slow to start, and killing it at once would starve the runs.
-		if victim := kills % len(workers); served[victim] >= min(kills+1, len(workers)) {
-			workers[victim].kill()
-			switch kills++; kills {
-			case arrivals * 2 / 5:
-				database.Stop()
-				time.Sleep(500 * time.Millisecond)
-				database.Start()
-			case arrivals * 4 / 5:
-				restartTemporal()
-			}
-		}
-		for i, worker := range workers {
-			if worker.ended() { // one that starts while a server is away gives up
-				if said := worker.stderr.String(); strings.Contains(said, pgtest.Password) || strings.Contains(said, "panic") {
-					t.Errorf("a worker said %s", said)
-				}
-				workers[i], served[i] = startWorker(), 0
-			}
-		}
-	}
-	t.Logf("%d runs, %d kills and %d repeated effects in %s", runs, kills, w.check(t, replies), time.Since(began).Round(time.Second))
+// storm is one seed's fleet, its outside world, and all that is done to them.
+type storm struct {
+	tenant
+	seed  uint64
+	size  stormSize
+	plan  nemesis.Plan
+	world *chaosWorld
+	crew  *crew
+}
 
-	s, err := store.Open(t.Context(), storeURL, "")
-	must(t, err)
-	defer func() { _ = s.Close() }()
-	for run := range replies {
-		if facts, err := s.Facts(t.Context(), store.Scope{Memory: "Chaos", Session: run}); err != nil || len(facts) != 1 {
-			t.Errorf("%s remembered %v, %v", run, facts, err)
+func newStorm(t *testing.T, c *cluster, seed uint64, size stormSize, crashed *atomic.Bool) *storm {
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("seed %d failed. This draws the same faults again, though not the same timing:\n"+
+				"ORCH_TEST_LONG=%s ORCH_TEST_SEEDS=%[1]d go test ./e2e -count=1 -run 'TestNemesis$'", seed, cmp.Or(os.Getenv("ORCH_TEST_LONG"), "0"))
 		}
+	})
+	s := &storm{seed: seed, size: size, plan: nemesis.Draw(seed, size.lasts), world: newChaosWorld(t)}
+	s.tenant = c.newTenant(t, s.world.program)
+	s.crew = newCrew(s.tenant, s.world, s.plan.Lack, crashed)
+	return s
+}
+
+// rage does all that the seed says, waits for the runs to end, and gives the log.
+func (s *storm) rage() nemesis.Log {
+	ctx, cancel := context.WithTimeout(s.t.Context(), s.size.lasts+calmPatience)
+	defer cancel()
+	s.world.startClock()
+	var keeping, acting sync.WaitGroup
+	keeping.Go(func() { s.crew.keepUp(ctx) })
+	for _, fault := range s.plan.Faults {
+		acting.Go(func() {
+			time.Sleep(fault.At)
+			s.crew.suffer(fault)
+		})
 	}
+	for session := range s.size.sessions {
+		acting.Go(func() { s.converse(ctx, session) })
+	}
+	acting.Wait()
+	// A worker that has just woken needs a moment to do its harm.
+	time.Sleep(2 * time.Second)
+	cancel()
+	keeping.Wait()
+	log := s.world.snapshot()
+	log.Sessions = s.readSessions()
+	return log
+}
+
+func (s *storm) sessionName(session int) string { return fmt.Sprintf("s%d-%c", s.seed, 'a'+session) }
+
+func (s *storm) readSessions() map[string]nemesis.Session {
+	sessions := map[string]nemesis.Session{}
+	for i := range s.size.sessions {
+		name := s.sessionName(i)
+		held := decode[struct {
+			State        struct{ Stamps []string }
+			Facts        map[string]string
+			Conversation []struct{ Role, Text string }
+		}](s.orch("memory", "Chaos", "--session", name, "--json").wantCode(0))
+		session := nemesis.Session{Stamps: held.State.Stamps, Facts: held.Facts}
+		for _, message := range held.Conversation {
+			if message.Role == "user" {
+				session.Goals = append(session.Goals, chaosRun.FindString(message.Text))
+			}
+		}
+		sessions[name] = session
+	}
+	return sessions
 }

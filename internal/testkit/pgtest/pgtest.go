@@ -118,7 +118,7 @@ func (s *Server) Start() {
 	s.must(err)
 	defer func() { _ = log.Close() }()
 	// Tests end processes, never the machine, so nothing is lost without fsync.
-	cmd := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "fsync=off", "-c", "max_connections=200")
+	cmd := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "fsync=off", "-c", "max_connections=600")
 	cmd.Stderr = log
 	s.must(cmd.Start())
 	exited := make(chan struct{})
