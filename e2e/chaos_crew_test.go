@@ -27,8 +27,8 @@ type crew struct {
 // hand is one place in a crew, which a line of processes fills.
 type hand struct {
 	*project
-	links
-	args []string
+	links links
+	args  []string
 
 	mu              sync.Mutex
 	process, paused *process
