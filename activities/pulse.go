@@ -15,6 +15,7 @@ const (
 	// stallAllowance is the part of a heartbeat timeout that is left free for a stall, and for connecting again after it.
 	stallAllowance = 9 * time.Second
 	shortestBeat   = time.Second
+	watchFor       = 2 * time.Second
 	beatRetry      = 200 * time.Millisecond
 )
 
@@ -24,11 +25,22 @@ type pulse struct {
 	send    func(ctx context.Context, taskToken []byte) error
 	token   []byte
 	timeout time.Duration
+	// watchFrom, if set, is when a cancellation is likely. Only a heartbeat can bring it.
+	watchFrom time.Time
 }
 
 func (a *activities) pulseOf(ctx context.Context) pulse {
 	info := activity.GetInfo(ctx)
-	return pulse{a.Heartbeat, info.TaskToken, info.HeartbeatTimeout}
+	return pulse{send: a.Heartbeat, token: info.TaskToken, timeout: info.HeartbeatTimeout}
+}
+
+// gap is how long to wait for the next beat.
+func (p pulse) gap() time.Duration {
+	usual := max(p.timeout-stallAllowance, shortestBeat)
+	if left := time.Until(p.watchFrom); left > -watchFor {
+		return min(usual, max(left, 0)+shortestBeat)
+	}
+	return usual
 }
 
 // keepAlive beats until it is stopped. The start counts as the first beat, so a quick activity costs no extra request.
@@ -39,7 +51,7 @@ func (p pulse) keepAlive(ctx context.Context) (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for heard := time.Now(); sleep(beating, max(p.timeout-stallAllowance, shortestBeat)); heard = time.Now() {
+		for heard := time.Now(); sleep(beating, p.gap()); heard = time.Now() {
 			if p.beat(beating, heard.Add(p.timeout)) != nil && beating.Err() == nil {
 				// The SDK now meets the same answer or the same silence, and cancels the attempt with the right cause.
 				activity.RecordHeartbeat(steady)

@@ -23,10 +23,14 @@ type handBack struct{ error }
 
 // serve is the activity behind every effect.
 func (a *activities) serve(ctx context.Context, args converter.EncodedValues) (converter.RawValue, error) {
-	defer a.pulseOf(ctx).keepAlive(ctx)()
+	req, err := readRequest(args)
+	beats := a.pulseOf(ctx)
+	if req.Run.TimeoutInMS > 0 {
+		beats.watchFrom = time.Now().Add(time.Duration(req.Run.TimeoutInMS) * time.Millisecond)
+	}
+	defer beats.keepAlive(ctx)()
 	room := a.Budget.Lease()
 	defer room.Release()
-	req, err := readRequest(args)
 	var result effect.Result
 	if err == nil {
 		result, err = a.answerUnlessReset(ctx, req, room)

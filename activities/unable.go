@@ -34,8 +34,8 @@ func (j *job) lack() (err error) {
 		_, err = j.secretAnswer()
 	case effect.KindAffinity:
 		// The host that is chosen now must be able to run the run's later local calls too.
-		if refusals := hostRefusals(j.code, j.Ceiling); !j.Affinity.Release && len(refusals) > 0 {
-			err = refusals[0]
+		if !j.Affinity.Release {
+			err = cmp.Or(append(hostRefusals(j.code, j.Ceiling), j.unreadable(j.code)...)...)
 		}
 	case effect.KindCompact, effect.KindBegin, effect.KindCommit, effect.KindTimer, effect.KindApproval, effect.KindUnknown:
 	}
@@ -57,6 +57,16 @@ func (j *job) lackOfTool() error {
 	_, argsErr := j.toolArgs()
 	_, settingsErr := j.settingsOf(j.Tool.Pack)
 	return cmp.Or(toolErr, argsErr, settingsErr)
+}
+
+func (j *job) unreadable(p *ir.Program) (problems []error) {
+	for _, name := range p.Env {
+		// A provider's own variable may serve as its key without being open to programs.
+		if _, err := j.env.Lookup(name); err != nil && !slices.Contains(ir.ProviderKeyVariables(), name) {
+			problems = append(problems, err)
+		}
+	}
+	return problems
 }
 
 // hostRefusals lists the kinds of local call that a program can make and a ceiling forbids.
@@ -89,13 +99,7 @@ func Lacks(cfg Config, p *ir.Program) (lacks []string) {
 			problems = append(problems, j.lackOfModel(*embeddings))
 		}
 	}
-	for _, name := range p.Env {
-		_, err := j.env.Lookup(name)
-		// A provider's own variable may serve as its key without being open to programs.
-		if !slices.Contains(ir.ProviderKeyVariables(), name) {
-			problems = append(problems, err)
-		}
-	}
+	problems = append(problems, j.unreadable(p)...)
 	for _, problem := range problems {
 		if problem != nil && !slices.Contains(lacks, problem.Error()) {
 			lacks = append(lacks, problem.Error())

@@ -87,6 +87,7 @@ func (d *driver) activityOptions(j job) workflow.ActivityOptions {
 		options.RetryPolicy, options.DisableEagerExecution, options.WaitForCancellation = retries(1), true, true
 	case j.Tool != nil && !j.traits.Memory:
 		options.RetryPolicy = retries(toolAttempts)
+		options.WaitForCancellation = j.Tool.Writes && d.machine.Version.Has(rules.WritesEndFirst)
 	}
 	return options
 }
@@ -131,7 +132,7 @@ func (d *driver) request(j job) effect.Request {
 	return effect.Request{Effect: j.Effect, Run: effect.Run{
 		Program: d.pinned.Program, Store: d.pinned.Store, Session: d.session(), Revealed: d.machine.RevealedNames(),
 		Key: fmt.Sprintf("%s-%d", d.firstRun, j.Step), Execution: d.execution, Digest: d.digest, Keeper: j.keeper,
-		Machine: d.machine.Version, Patient: d.isPatient(j),
+		Machine: d.machine.Version, Patient: d.isPatient(j), TimeoutInMS: d.nextTimeout(),
 	}}
 }
 

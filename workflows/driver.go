@@ -152,7 +152,7 @@ func (d *driver) watchDecisions() {
 func (d *driver) showStanding(s contract.Standing) {
 	if d.hooks.Stands != nil {
 		s.Pinned, s.Options, s.Session, s.FirstRun, s.Save = d.pinned, d.options, d.session(), d.firstRun, d.machine.Save
-		s.Keepers = func() map[string]string { return d.affinity.Keepers }
+		s.HostQueue = func() string { return d.affinity.Queue }
 		d.hooks.Stands(s)
 	}
 }
@@ -227,7 +227,7 @@ func (d *driver) accept(out machine.Output) (resolved bool) {
 	for _, e := range out.Effects {
 		switch e.Kind() {
 		case effect.KindTimer:
-			d.addWait(wait{until: e.Timer.Until, step: e.Step, summary: e.Summary, wakeable: e.Timer.Wakeable})
+			d.addWait(wait{until: e.Timer.Until, step: e.Step, summary: e.Summary, wakeable: e.Timer.Wakeable, timeout: e.IsDeadline()})
 		case effect.KindApproval:
 			d.addWait(wait{until: e.Approval.Until, step: e.Step, summary: e.Summary})
 			d.approvals.add(e)

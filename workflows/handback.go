@@ -15,6 +15,9 @@ const (
 	// The offers are counted, and not the time: each is a draw among all the workers, and one may be lost to a dead one.
 	maxOffers = 40
 	offerGap  = 500 * time.Millisecond
+	// The search for a host gives up sooner, since the run may never need what the workers lack.
+	maxHostOffers = 16
+	hostOfferGap  = 100 * time.Millisecond
 	// lackMemory is how long a run then believes that every worker lacks the same thing.
 	lackMemory = 5 * time.Minute
 )
@@ -59,10 +62,14 @@ func (d *driver) passOn(j job, lack string) {
 	if j.refusals > maxOffers {
 		d.lackedUntil[lack] = now + lackMemory.Milliseconds()
 	}
-	if now < d.lackedUntil[lack] {
+	if now < d.lackedUntil[lack] || j.Affinity != nil && j.refusals > maxHostOffers {
 		j.lastOffer = true
 		j.deferrals++
 		d.queue = append(d.queue, j)
+		return
+	}
+	if j.Affinity != nil {
+		d.offerAgain(j, lack, hostOfferGap)
 		return
 	}
 	if j.needsHost() && d.affinity.Queue == j.queue {

@@ -36,15 +36,7 @@ type affinity struct {
 
 func (j job) needsHost() bool { return j.Tool != nil && j.Tool.Resource != "" }
 
-func (j job) keeperKey() string {
-	if j.Tool.Pack == effect.MCPPack {
-		return fmt.Sprintf("%d/%s", j.Agent, j.Tool.Resource)
-	}
-	if !j.traits.Resident {
-		return "folder" // which files and the shell share
-	}
-	return j.Tool.Resource
-}
+func (j job) keeperKey() string { return j.KeeperKey(j.traits) }
 
 // route gives the job to start for j: itself with its host's queue, a search for a host, or none.
 func (a *affinity) route(j job) (routed job, ok bool) {

@@ -93,6 +93,9 @@ func (d *driver) adopt(plan contract.Plan) error {
 	d.pinned, d.options, d.firstRun = plan.Pinned, plan.Options, plan.FirstRun
 	d.queue, d.waits, d.affinity.held, d.affinity.searching = nil, nil, nil, false
 	d.affinity.Keepers = plan.Keepers
+	if plan.HostQueue != "" {
+		d.affinity.Known, d.affinity.Queue = true, plan.HostQueue
+	}
 	d.approvals.remove(func(int) bool { return true })
 	d.progressed = true
 	d.showStanding(contract.Standing{Plan: &plan})

@@ -12,7 +12,7 @@ func (d *driver) takeReset(j job, notice *effect.ResetNotice) {
 	d.queue = append(d.queue, j)
 	d.progressed = true
 	d.execution = notice.Execution
-	d.machine.NoteReset(notice.Usage)
+	d.machine.NoteReset(notice.Execution, notice.Usage)
 	// The machine let these through before it knew: it must now ask a person, or see what the caps leave.
 	d.withdraw(func(j job) bool { return j.Model != nil || (j.Tool != nil && j.Tool.NeverAgain) })
 }

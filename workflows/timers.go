@@ -17,6 +17,7 @@ type wait struct {
 	step     int
 	summary  string
 	wakeable bool
+	timeout  bool // it is a @timeout's
 	retry    *job // started again then; without one the step is resolved
 }
 
@@ -84,6 +85,14 @@ func (d *driver) takeWakeups() {
 
 func (d *driver) wakeupReady() bool {
 	return d.wakeups.signals.Len() > 0 || (d.wakeups.unused && slices.ContainsFunc(d.waits, func(w wait) bool { return w.wakeable }))
+}
+
+// nextTimeout is how long it is until the first @timeout runs out, or 0 if there is none.
+func (d *driver) nextTimeout() int64 {
+	if i := slices.IndexFunc(d.waits, func(w wait) bool { return w.timeout }); i >= 0 {
+		return max(d.waits[i].until-d.now(), 1)
+	}
+	return 0
 }
 
 // reached is the latest moment that is known to have come.

@@ -59,12 +59,13 @@ type Plan struct {
 	From    string       `json:"from,omitempty"`
 	Usage   policy.Usage `json:"usage"`
 
-	Pinned   effect.Pinned     `json:"pinned,omitzero"`
-	Machine  json.RawMessage   `json:"machine,omitempty"`
-	Records  []effect.Record   `json:"records,omitempty"` // that the run has not written before
-	Options  Options           `json:"options,omitzero"`
-	FirstRun string            `json:"first_run,omitempty"` // which its idempotency keys begin with
-	Keepers  map[string]string `json:"keepers,omitempty"`
+	Pinned    effect.Pinned     `json:"pinned,omitzero"`
+	Machine   json.RawMessage   `json:"machine,omitempty"`
+	Records   []effect.Record   `json:"records,omitempty"` // that the run has not written before
+	Options   Options           `json:"options,omitzero"`
+	FirstRun  string            `json:"first_run,omitempty"` // which its idempotency keys begin with
+	Keepers   map[string]string `json:"keepers,omitempty"`
+	HostQueue string            `json:"host_queue,omitempty"`
 	// Left are the steps that the program no longer arrives at, and Redone those whose results it has given up.
 	Left   []int `json:"left,omitempty"`
 	Redone []int `json:"redone,omitempty"`
@@ -72,12 +73,12 @@ type Plan struct {
 
 // Standing is a run with a machine that it has just taken on.
 type Standing struct {
-	Pinned   effect.Pinned
-	Options  Options
-	Session  string
-	FirstRun string
-	Save     func() (json.RawMessage, error) // saves that machine as it stands by then
-	Keepers  func() map[string]string
+	Pinned    effect.Pinned
+	Options   Options
+	Session   string
+	FirstRun  string
+	Save      func() (json.RawMessage, error) // saves that machine as it stands by then
+	HostQueue func() string                   // of the worker that has its local tools by then, if it has a queue of its own
 	// At most one of these tells where the machine came from. After a rollover none does.
 	Start  *Opening
 	Plan   *Plan

@@ -28,6 +28,8 @@ type Run struct {
 	Keeper string `json:"holder,omitempty"`
 	// Machine is the run's version. Release 1 left it out.
 	Machine rules.Version `json:"machine,omitempty"`
+	// TimeoutInMS is how soon a @timeout of the run may cancel the effect, so that its worker looks then.
+	TimeoutInMS int64 `json:"timeout_in_ms,omitempty"`
 	// Patient lets a worker that lacks something answer Unable.
 	Patient bool `json:"patient,omitempty"`
 	// Revealed names the variables that the program has revealed, which are no longer redacted.

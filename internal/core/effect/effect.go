@@ -5,6 +5,7 @@ package effect
 
 import (
 	"encoding/json"
+	"strconv"
 
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
@@ -187,3 +188,14 @@ const DeadlineName = "timeout"
 
 // IsDeadline tells the timer of a @timeout from a wait.
 func (e Effect) IsDeadline() bool { return e.Timer != nil && e.Name == DeadlineName }
+
+// KeeperKey names what a call of a tool with these traits needs its worker to have kept.
+func (e Effect) KeeperKey(traits ir.Traits) string {
+	switch {
+	case e.Tool.Pack == MCPPack:
+		return strconv.Itoa(e.Agent) + "/" + e.Tool.Resource
+	case traits.Resident:
+		return e.Tool.Resource
+	}
+	return "folder" // which files and the shell share
+}

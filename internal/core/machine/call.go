@@ -7,6 +7,7 @@ import (
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -162,10 +163,11 @@ type procedureCall struct {
 	Span    *span `json:"span,omitempty"`
 
 	// With @timeout the body is a task of its own.
-	Child   int   `json:"child,omitempty"`
-	Timer   int   `json:"timer,omitempty"`
-	Expired bool  `json:"expired,omitempty"`
-	CutOff  []int `json:"cut_off,omitempty"` // never-again effects that were in flight then
+	Child    int   `json:"child,omitempty"`
+	Timer    int   `json:"timer,omitempty"`
+	Expired  bool  `json:"expired,omitempty"`
+	CutOff   []int `json:"cut_off,omitempty"`  // never-again effects that were in flight then
+	Stopping []int `json:"stopping,omitempty"` // other writes that were
 }
 
 func (c *procedureCall) resume(m *Machine, t *task) error {
@@ -250,8 +252,12 @@ func (c *procedureCall) expire(m *Machine, t *task) {
 	}
 	c.Expired = true
 	for _, step := range sortedKeys(m.Pending) {
-		if p := m.Pending[step]; p.Effect.Tool != nil && p.Effect.Tool.NeverAgain && m.Ledger.Within(p.Scope, c.Span.Scope) {
+		switch p := m.Pending[step]; {
+		case p.Effect.Tool == nil || !m.Ledger.Within(p.Scope, c.Span.Scope):
+		case p.Effect.Tool.NeverAgain:
 			c.CutOff = append(c.CutOff, step)
+		case p.Effect.Tool.Writes && m.Version.Has(rules.WritesEndFirst):
+			c.Stopping = append(c.Stopping, step)
 		}
 	}
 	for _, id := range sortedKeys(m.Tasks) {
@@ -262,7 +268,7 @@ func (c *procedureCall) expire(m *Machine, t *task) {
 }
 
 func (c *procedureCall) timedOut(m *Machine, t *task, f *ir.Func) error {
-	if slices.ContainsFunc(c.CutOff, func(step int) bool { return m.Pending[step] != nil }) {
+	if slices.ContainsFunc(slices.Concat(c.CutOff, c.Stopping), func(step int) bool { return m.Pending[step] != nil }) {
 		m.awaitSettlement(t)
 		return nil
 	}

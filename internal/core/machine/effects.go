@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +45,7 @@ func (m *Machine) issue(t *task, e effect.Effect) *pending {
 	}
 	e.Step = m.stepOfEffect(&e, t)
 	if e.Approval != nil {
-		e.Approval.ID = "a" + strconv.Itoa(e.Step)
+		e.Approval.ID = cmp.Or(e.Approval.ID, "a"+strconv.Itoa(e.Step)+m.RequestSuffix)
 		m.decided(e.At, "approval", "asked", "%s (%s): %s", e.Approval.ID, e.Approval.Kind, e.Approval.Summary)
 	}
 	p := &pending{Effect: e, Task: t.ID, Scope: t.Ambient.Scope}

@@ -2,6 +2,7 @@ package machine_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/orchard/orchard/internal/core/effect"
@@ -48,7 +49,7 @@ func TestOnlyATimeoutWithNothingUnderWayIsIdle(t *testing.T) {
 func TestWhatWasSpentBeforeAResetCountsAgainstTheCap(t *testing.T) {
 	s := start(t, probe("policy { max_spend: $0.05 }", `gen "a"`))
 	first := s.run()[0]
-	s.NoteReset(policy.Usage{Spend: policy.Dollar / 20})
+	s.NoteReset("run-id", policy.Usage{Spend: policy.Dollar / 20})
 	s.answer(first, effect.Result{Unsent: true})
 	s.expect(script(), "policy: max_spend reached ($0.05)")
 	if usage := s.Totals().Usage; usage.Spend != policy.Dollar/20 || usage.Unconfirmed != 0 {
@@ -63,4 +64,23 @@ func TestReadingManyLargeResultsIsNoRunaway(t *testing.T) {
 		s.Idle = 999_999_999 // as if the results before had been large
 		return gives(`"abc"`)
 	}, "6")
+}
+
+func TestARequestAfterAResetHasAnIDOfItsOwn(t *testing.T) {
+	s := start(t, probe("", `approve("a")`))
+	s.NoteReset("0000-3f2c", policy.Usage{})
+	if id := s.run()[0].Approval.ID; id != "a1-3f2c" {
+		t.Errorf("its ID is %s", id)
+	}
+}
+
+func TestATimeoutIsThrownOnlyOnceItsWriteHasStopped(t *testing.T) {
+	s := start(t, probe("policy { allow_shell: always }\n@timeout(1s)\ntool slow() { shell(\"sleep 9\") }", `try { slow() } catch e { shell("echo {e.kind}") }`))
+	open := s.run()
+	if after := s.answer(open[0], effect.Result{}); len(s.named("shell")) != 1 {
+		t.Fatalf("it went on to %+v while the command ran", after)
+	}
+	if next := s.answer(open[1], effect.Result{Lost: "it was cancelled"}); len(next) != 1 || !strings.Contains(next[0].Summary, "timeout") {
+		t.Errorf("it went on to %+v", next)
+	}
 }

@@ -40,8 +40,9 @@ func (m *Machine) Withhold() {
 }
 
 // NoteReset tells the machine that it repeats steps of its own, and what the run had used before it was set back.
-func (m *Machine) NoteReset(abandoned policy.Usage) {
+func (m *Machine) NoteReset(execution string, abandoned policy.Usage) {
 	m.AsksBeforeRepeats = true
+	m.RequestSuffix = "-" + execution[max(len(execution)-4, 0):]
 	before := m.Ledger.Usage
 	m.Ledger.Usage = before.AtLeast(abandoned)
 	whole := m.Ledger.Scopes[runScope]

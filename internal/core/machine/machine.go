@@ -98,6 +98,10 @@ type state struct {
 
 	// AsksBeforeRepeats is set once the run is known to repeat another's steps, so that it asks before a never-again effect.
 	AsksBeforeRepeats bool `json:"cautious,omitempty"`
+	// DiscardedSteps counts the replies that moves have not kept. They are in Usage, and in no scope.
+	DiscardedSteps int64 `json:"discarded_steps,omitempty"`
+	// RequestSuffix ends the IDs of requests after a reset, so that an answer meant for the abandoned branch fits none of them.
+	RequestSuffix string `json:"request_suffix,omitempty"`
 
 	Ending *Outcome `json:"ending,omitempty"`
 	Done   bool     `json:"done,omitempty"`

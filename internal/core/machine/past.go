@@ -10,7 +10,7 @@ import (
 
 // Past is the record of a run, on which a machine is run again from its start so that the run can move to it.
 type Past interface {
-	// Claim gives the step under which the run has asked for the same effect, or 0. It may set the effect's moment.
+	// Claim gives the step under which the run has asked for the same effect, or 0. It may set the effect's moment and its request's ID.
 	Claim(e *effect.Effect, task int) (step int)
 	// ClaimRecord does the same for a record.
 	ClaimRecord(r effect.Record) (step int)
@@ -53,7 +53,7 @@ func (m *Machine) excused(call *effect.Effect) bool { return m.Past != nil && m.
 func (m *Machine) Recount(total policy.Usage) {
 	usage, whole := &m.Ledger.Usage, m.Ledger.Scopes[runScope]
 	changed := usage.Spend != total.Spend || usage.Unconfirmed != total.Unconfirmed
-	total.Steps, total.ToolCalls = max(total.Steps, usage.Steps), max(total.ToolCalls, usage.ToolCalls)
+	total.Steps, total.ToolCalls = usage.Steps+m.DiscardedSteps, max(total.ToolCalls, usage.ToolCalls)
 	*usage = total
 	whole.Spent, whole.Unconfirmed = total.Spend, total.Unconfirmed
 	for _, step := range sortedKeys(m.Pending) {

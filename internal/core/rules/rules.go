@@ -31,6 +31,8 @@ const (
 	HandBacks
 	// RolloversStopClocks keeps the wait for a rollover out of the time of a @timeout.
 	RolloversStopClocks
+	// WritesEndFirst has a @timeout or a cancellation wait until the writes that it cuts off have stopped.
+	WritesEndFirst
 	// BoundedIntake has a run take in large results one at a time.
 	BoundedIntake
 	// SmallSnapshots has a wide map start its items as workers become free, and a run that carries much roll over less often.
@@ -49,6 +51,7 @@ var since = [ruleCount]Version{
 	HandBacks:           2,
 	RolloversStopClocks: 2,
 	SmallSnapshots:      2,
+	WritesEndFirst:      2,
 	BoundedIntake:       2,
 }
 

@@ -54,6 +54,7 @@ type run struct {
 	order  func(effect.Effect) uint64
 	served []effect.Effect
 	stored []effect.Variable
+	plan   contract.Plan // of the last move
 }
 
 func begin(t *testing.T, source string, world func(effect.Effect) effect.Result) *run {
@@ -72,7 +73,7 @@ func begin(t *testing.T, source string, world func(effect.Effect) effect.Result)
 func (r *run) takeOn(m *machine.Machine, s contract.Standing) {
 	r.Machine = m
 	m.Decided = func(d effect.Decision) { r.hooks.Decided("run", d) }
-	s.Pinned, s.Save, s.Keepers = r.pinned, m.Save, func() map[string]string { return nil }
+	s.Pinned, s.Save, s.HostQueue = r.pinned, m.Save, func() string { return "" }
 	r.hooks.Stands(s)
 }
 
@@ -147,7 +148,7 @@ func (r *run) move(source string, how contract.Move) (Report, error) {
 	must(r.t, err)
 	m, err := machine.Restore(program, plan.Machine)
 	must(r.t, err)
-	r.pinned, r.served = plan.Pinned, nil
+	r.pinned, r.served, r.plan = plan.Pinned, nil, plan
 	r.takeOn(m, contract.Standing{Plan: &plan})
 	r.show(machine.Output{Effects: m.Waiting(), Records: plan.Records})
 	return report, nil

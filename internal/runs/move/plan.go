@@ -181,6 +181,7 @@ func (p *planner) rerun(ctx context.Context, withheld map[int]bool) (*rerun, err
 	if err != nil {
 		return nil, refuse("the program cannot take its input: %v", err)
 	}
+	m.RequestSuffix, m.DiscardedSteps = p.old.RequestSuffix, p.old.DiscardedSteps
 	r := newRerun(m, j, p.At)
 	r.session, r.withheld = p.session, withheld
 	r.reopens = !slices.Equal(j.programs, []string{p.Pinned.Program})
@@ -208,7 +209,8 @@ func (p *planner) conclude(ctx context.Context, r *rerun) (plan contract.Plan, r
 	if ending := r.Ending; ending != nil && ending.Status == machine.Failed {
 		return plan, report, refuse("it would fail at once, %s: %s: %s", place(ending.Trace.At), ending.Kind, value.Clip(ending.Text, 500))
 	}
-	plan = contract.Plan{Usage: usage, Pinned: p.Pinned, Options: j.last.Options, FirstRun: j.last.FirstRun, Keepers: j.last.Keepers(), Records: r.newRecords()}
+	plan = contract.Plan{Usage: usage, Pinned: p.Pinned, Options: j.last.Options, FirstRun: j.last.FirstRun, Records: r.newRecords()}
+	plan.Keepers, plan.HostQueue = r.keepers, j.last.HostQueue()
 	plan.Options.Session, plan.Options.Program = p.old.Session, p.Pinned.Program
 	plan.Left, plan.Redone = p.leftAndRedone(r)
 	plan.Machine, err = r.Save()
@@ -223,14 +225,20 @@ func place(at string) string {
 }
 
 func (p *planner) report(r *rerun) (report Report) {
-	for step, e := range p.journal.entries {
+	for _, step := range slices.Sorted(maps.Keys(p.journal.entries)) {
+		e := p.journal.entries[step]
 		if e.result == nil || e.effect.Tool == nil && e.result.Reply == nil {
 			continue
 		}
 		report.Steps++
-		if r.given[step] {
+		switch _, claimed := r.claims[step]; {
+		case r.given[step]:
 			report.KeptSteps++
 			report.KeptSpend = report.KeptSpend.Plus(e.cost())
+		case e.effect.Model != nil:
+			r.DiscardedSteps++
+		case e.effect.Tool.Writes && !e.neverAgain() && !claimed:
+			report.Repeats = append(report.Repeats, e.effect.Summary)
 		}
 	}
 	// New steps have the highest numbers, and are told before what the run was waiting for anyway.
@@ -263,7 +271,7 @@ func (p *planner) guardNeverAgain(r *rerun, report *Report) error {
 			r.AskBefore(step)
 		case claimed: // The machine has cancelled it, and knows that its outcome is unknown.
 			continue
-		case p.Force || chosen || p.Pinned.Program == p.journal.last.Pinned.Program:
+		case p.Force || chosen:
 			r.AsksBeforeRepeats = true
 		default:
 			reason := fmt.Sprintf("it has done step %d, %s (%s), which is never done twice, and the program does not arrive at it", step, summaryOf(e.effect), e.effect.At)

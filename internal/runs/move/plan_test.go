@@ -123,7 +123,7 @@ func TestAPaymentThatIsNotArrivedAtNeedsForceAndThenAsks(t *testing.T) {
 	wantRefusal(t, err, "http.post https://a.test/pay (main.orch:5)")
 	report := r.mustMove(mended, contract.Move{Force: true})
 	r.expect("completed: done", "gen", "approval", "http.post")
-	if report.KeptSpend != 0 || r.Totals().Usage.Spend != 2*report.Spend || r.served[2].Step <= last {
+	if report.KeptSpend != 0 || r.Totals().Usage.Spend != 2*report.Spend || r.Totals().Usage.Steps != 2 || r.served[2].Step <= last {
 		t.Errorf("the report is %+v, the usage %+v, and the new payment has step %d", report, r.Totals().Usage, r.served[2].Step)
 	}
 }
@@ -178,5 +178,39 @@ func TestARetryGivesATimeoutItsFullTimeButNotASleep(t *testing.T) {
 	r.mustMove(source, contract.Move{})
 	if waits := r.Waiting(); waits[0].Timer.Until != day+3600_000 || waits[1].Timer.Until != 50*60_000 {
 		t.Errorf("it waits until %d and %d", waits[0].Timer.Until, waits[1].Timer.Until)
+	}
+}
+
+func TestARetryStillWantsTheFolderThatItWroteIn(t *testing.T) {
+	source := agent("use files", `write_file("f", "new"); read_file("f")`)
+	r := begin(t, source, func(e effect.Effect) effect.Result {
+		if e.Tool.Writes {
+			return effect.Result{Keeper: "first worker"}
+		}
+		return effect.Result{Keeper: "second worker", Error: &effect.Failure{Kind: "tool", Message: "the working folder was reset"}}
+	})
+	r.finish()
+	r.mustMove(source, contract.Move{})
+	if keeper := r.plan.Keepers["folder"]; keeper != "first worker" {
+		t.Errorf("the folder is taken to be with the %s", keeper)
+	}
+}
+
+func TestARetryDoesNotForgetWhatTheFailureLedTo(t *testing.T) {
+	world, mend := failing(expiredKey, func(e effect.Effect) bool { return e.Model != nil })
+	source := agent(tools, `try { gen "a" } catch e { pay(); throw e }`)
+	r := begin(t, source, world)
+	r.finish()
+	mend()
+	_, err := r.move(source, contract.Move{})
+	wantRefusal(t, err, "does not arrive at it")
+}
+
+func TestAReportNamesTheWritesThatMayBeMadeAgain(t *testing.T) {
+	r := begin(t, agent("", `gen "a"; http.post("https://a.test/note"); sleep(1h)`), kindWorld)
+	r.advance(2)
+	report := r.mustMove(agent("", `gen "b"; http.post("https://a.test/note"); sleep(1h)`), contract.Move{})
+	if len(report.Repeats) != 1 || !strings.Contains(report.Repeats[0], "/note") {
+		t.Errorf("the report is %+v", report)
 	}
 }

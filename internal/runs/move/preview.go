@@ -16,6 +16,8 @@ type Report struct {
 	NextAt string `json:"next_at,omitempty"` // file:line
 	// InDoubt has the never-again effects that may have happened, for which the run asks first.
 	InDoubt []string `json:"in_doubt,omitempty"`
+	// Repeats has the other writes whose results are not kept. The program makes them again unasked if it comes to them.
+	Repeats []string `json:"repeats,omitempty"`
 }
 
 // Refusal says why a run cannot be moved as asked.

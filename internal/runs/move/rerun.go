@@ -26,6 +26,7 @@ type rerun struct {
 	canceled  map[int]bool
 	lengths   map[int]int64 // of each open wait, in milliseconds
 	records   []effect.Record
+	keepers   map[string]string // as the results that are kept have left them
 	batch     int
 	over      bool // the journal is used up
 
@@ -42,6 +43,7 @@ func newRerun(m *machine.Machine, j *Journal, from int) *rerun {
 	r := &rerun{
 		Machine: m, journal: j, unclaimed: map[key][]int{}, claims: map[int]claim{}, recorded: map[int]bool{}, given: map[int]bool{},
 		canceled: map[int]bool{}, lengths: map[int]int64{}, givenAt: map[int]int{}, parents: map[int]int{}, threw: map[int]string{},
+		keepers: map[string]string{},
 	}
 	for _, step := range slices.Sorted(maps.Keys(j.entries)) {
 		if e := j.entries[step]; from == 0 || step < from {
@@ -138,6 +140,9 @@ func (r *rerun) give(step int) bool {
 	}
 	result := *e.result
 	result.Past = &effect.Past{Cost: e.cost(), Reopens: r.reopens}
+	if asked := r.Pending[step].Effect; result.Keeper != "" && asked.Tool != nil {
+		r.keepers[asked.KeeperKey(r.TraitsOf(asked))] = result.Keeper
+	}
 	r.clock++
 	r.given[step], r.givenAt[step] = true, r.clock
 	r.Resolve(step, result)
@@ -184,7 +189,7 @@ func (r *rerun) Claim(asked *effect.Effect, task int) int {
 	case asked.Timer != nil:
 		asked.Timer.Until = e.effect.Timer.Until
 	case asked.Approval != nil:
-		asked.Approval.Until = e.effect.Approval.Until
+		asked.Approval.ID, asked.Approval.Until = e.effect.Approval.ID, e.effect.Approval.Until
 	}
 	return step
 }

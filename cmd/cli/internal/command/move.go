@@ -112,5 +112,8 @@ func planLines(m *service.Move) []string {
 	for _, effect := range m.InDoubt {
 		lines = append(lines, "it asks first, since this may have happened: "+effect)
 	}
+	for _, effect := range m.Repeats {
+		lines = append(lines, "it may do this again, unasked: "+effect)
+	}
 	return lines
 }
