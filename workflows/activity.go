@@ -77,8 +77,9 @@ func (d *driver) activityOptions(j job) workflow.ActivityOptions {
 	}
 	if j.deferrals > 0 {
 		options.ActivityID += "." + strconv.Itoa(j.deferrals)
-		options.DisableEagerExecution = true // or the worker that handed it back might draw it each time
 	}
+	// A worker that has handed a call back would otherwise draw it, or the search for another host, each time.
+	options.DisableEagerExecution = j.deferrals > 0 || j.Affinity != nil && d.affinity.searches > 1
 	switch {
 	case j.Model != nil:
 		options.StartToCloseTimeout, options.RetryPolicy = modelDeadline, retries(1)

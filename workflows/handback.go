@@ -14,10 +14,11 @@ const (
 	// A call is offered around for about twenty seconds before a worker that lacks something may answer with its error.
 	// The offers are counted, and not the time: each is a draw among all the workers, and one may be lost to a dead one.
 	maxOffers = 40
-	offerGap  = 500 * time.Millisecond
-	// The search for a host gives up sooner, since the run may never need what the workers lack.
+	// A server's timers may take a second however short they are, so the offers go out two at a time.
+	offersAtOnce = 2
+	offerGap     = time.Second
+	// The search for a host gives up sooner and never pauses, since the run may not need what the workers lack.
 	maxHostOffers = 16
-	hostOfferGap  = 100 * time.Millisecond
 	// lackMemory is how long a run then believes that every worker lacks the same thing.
 	lackMemory = 5 * time.Minute
 )
@@ -62,23 +63,25 @@ func (d *driver) passOn(j job, lack string) {
 	if j.refusals > maxOffers {
 		d.lackedUntil[lack] = now + lackMemory.Milliseconds()
 	}
-	if now < d.lackedUntil[lack] || j.Affinity != nil && j.refusals > maxHostOffers {
-		j.lastOffer = true
+	if j.Affinity != nil && j.refusals > maxHostOffers {
+		d.affinity.anyWillDo = true
+	}
+	j.lastOffer = now < d.lackedUntil[lack]
+	if j.needsHost() && !j.lastOffer && d.affinity.Queue == j.queue {
+		d.affinity.Known = false
+	}
+	if j.lastOffer || j.Affinity != nil || j.refusals%offersAtOnce == 0 {
 		j.deferrals++
 		d.queue = append(d.queue, j)
 		return
-	}
-	if j.Affinity != nil {
-		d.offerAgain(j, lack, hostOfferGap)
-		return
-	}
-	if j.needsHost() && d.affinity.Queue == j.queue {
-		d.affinity.Known = false
 	}
 	d.offerAgain(j, lack, offerGap)
 }
 
 // isPatient reports whether a job may still go to another worker. A local call may not once its host holds something of the run's.
 func (d *driver) isPatient(j job) bool {
+	if j.Affinity != nil && d.affinity.anyWillDo {
+		return false
+	}
 	return d.machine.Version.Has(rules.HandBacks) && !j.lastOffer && (!j.needsHost() || len(d.affinity.Keepers) == 0)
 }

@@ -31,6 +31,7 @@ type affinity struct {
 
 	searching bool
 	searches  int
+	anyWillDo bool  // no worker was found that lacks nothing
 	held      []job // until a host is known
 }
 
