@@ -48,6 +48,8 @@ type Config struct {
 	// Runs answers for the Temporal server. Without it, a run that waits for its session is never woken,
 	// and the lock of a run that ended without releasing it is never taken over.
 	Runs Runs
+	// IsOpen reports whether a run is open. It stands in for Runs where that is nil, and then no run is woken.
+	IsOpen func(ctx context.Context, workflowID, firstRunID string) (bool, error)
 	// PauseSchedule, if set, pauses the schedule of an agent whose triggers have reached their cap.
 	PauseSchedule func(ctx context.Context, agent string) error
 	// HostQueue is the task queue that only this worker serves; none if it is alone on its queue anyway.
@@ -108,6 +110,9 @@ type activities struct {
 func newActivities(cfg Config) *activities {
 	if cfg.Residents == nil {
 		cfg.Residents = resident.NewTable()
+	}
+	if cfg.Runs == nil && cfg.IsOpen != nil {
+		cfg.Runs = openRuns(cfg.IsOpen)
 	}
 	if cfg.Budget == nil {
 		cfg.Budget = toolenv.NewBudget()

@@ -27,6 +27,18 @@ type Runs interface {
 	StartedBefore(ctx context.Context, session string, began int64) ([]Started, error)
 }
 
+// openRuns is Runs for a Config that has only release 1's IsOpen.
+type openRuns func(ctx context.Context, workflowID, firstRunID string) (bool, error)
+
+func (isOpen openRuns) IsOpen(ctx context.Context, run store.Owner) (bool, error) {
+	return isOpen(ctx, run.Workflow, run.FirstRun)
+}
+
+func (openRuns) Server() string                                                  { return "" }
+func (openRuns) IsRunning(context.Context, string, string) (bool, error)         { return true, nil }
+func (openRuns) Wake(context.Context, store.Owner) error                         { return nil }
+func (openRuns) StartedBefore(context.Context, string, int64) ([]Started, error) { return nil, nil }
+
 // Started is how a run was started.
 type Started struct {
 	Owner store.Owner
