@@ -199,7 +199,7 @@ func (j *job) perform(ctx context.Context) (effect.Result, error) {
 		return j.commit(ctx)
 	case effect.KindSecret:
 		return j.useSecret(), nil
-	case effect.KindTimer, effect.KindApproval, effect.KindUnknown:
+	case effect.KindTimer, effect.KindApproval, effect.KindReceive, effect.KindUnknown:
 	}
 	return failed("runtime", fmt.Errorf("%q is not an effect that a worker serves", j.Name)), nil
 }

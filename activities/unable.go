@@ -37,7 +37,7 @@ func (j *job) lack() (err error) {
 		if !j.Affinity.Release {
 			err = cmp.Or(append(hostRefusals(j.code, j.Ceiling), j.unreadable(j.code)...)...)
 		}
-	case effect.KindCompact, effect.KindBegin, effect.KindCommit, effect.KindTimer, effect.KindApproval, effect.KindUnknown:
+	case effect.KindCompact, effect.KindBegin, effect.KindCommit, effect.KindTimer, effect.KindApproval, effect.KindReceive, effect.KindUnknown:
 	}
 	return err
 }

@@ -22,9 +22,20 @@ type Options struct {
 	Triggered bool `json:"triggered,omitempty"`
 	// RolloverEvents is the history length at which the run continues as new; none means the default.
 	RolloverEvents int `json:"rollover_events,omitempty"`
+	// WhenBusy says what to do if the session has an open turn. None means to wait only if the agent has state.
+	WhenBusy WhenBusy `json:"when_busy,omitempty"`
 	// Retry continues the run that last had this workflow ID. The input and the other options are then that run's.
 	Retry *Move `json:"retry,omitempty"`
 }
+
+// WhenBusy is a way to meet a session's open turn. To steer that turn is the starter's work, so it is none of these.
+type WhenBusy string
+
+// The ways.
+const (
+	Queue  WhenBusy = "queue"
+	Reject WhenBusy = "reject" // the run fails, with the kind Busy
+)
 
 // PrivateSession names the session of a run that was started without one.
 func PrivateSession(firstRunID string) string { return "private-" + firstRunID }
@@ -37,20 +48,33 @@ const (
 	MemoApprovals = "approvals"  // the []effect.Approval that wait
 	MemoDigest    = "digest"     // as effect.Run.Digest, at each rollover and at the end
 	MemoText      = "text_as"    // how Orchard prints the result, where ResultText would print it otherwise
+	MemoCap       = "cap"        // the Cap that MemoStoppedBy names, if there is one
+	MemoEvents    = "events"     // the []effect.Receive that wait, as few as of MemoApprovals, without their schemas
+	MemoUnused    = "unused"     // an Unused, whenever it changes
 	MemoFirstRun  = "first_run"  // the run's first run ID, where Temporal's own has changed since
 )
 
 // MemoApprovalsShown is how many requests the memo holds at most: the oldest.
 const MemoApprovalsShown = 20
 
-// WaitingForApproval is the value of the search attribute WaitingAttribute while a request is open.
-const WaitingForApproval = "approval"
-
-// Names of the signal, which takes an effect.Answer, and of the query, which gives a Progress.
+// The values of the search attribute WaitingAttribute: while a request is open, and else while a receive is.
 const (
-	ApprovalSignal = "approval"
+	WaitingForApproval = "approval"
+	WaitingForEvent    = "event"
+)
+
+// Names of the signal that answers a request, and of the query, which gives a Progress.
+// Each effect.LetterKind names a signal and an Update.
+const (
+	ApprovalSignal = string(effect.ApprovalLetter)
 	StatusQuery    = "status"
 )
+
+// RefusedLetter is the type of the application error with which an Update is refused.
+const RefusedLetter = "refused"
+
+// StoppedByRequest is Progress.StoppedBy of a run that was sent a stop.
+const StoppedByRequest = "stop"
 
 // WakeSignal has a run that waits for its session look again. It takes no argument, and one too many does no harm.
 const WakeSignal = "orchard.wake"
@@ -60,6 +84,7 @@ const WakeSignal = "orchard.wake"
 const (
 	Halted   = "halt"
 	BadInput = "bad_input"
+	Busy     = "busy"
 )
 
 // Trace tells where an error was thrown.
@@ -89,8 +114,25 @@ type Progress struct {
 	Pending   []string          `json:"pending,omitempty"`   // the summaries of the effects it waits for
 	Approvals []effect.Approval `json:"approvals,omitempty"` // unanswered
 	LockedBy  string            `json:"holder,omitempty"`    // the run whose turn in the session it waits behind
+	Cap       *Cap              `json:"cap,omitempty"`       // the one that StoppedBy names
+	Events    []effect.Receive  `json:"events,omitempty"`    // that it waits for
+	Kept      int               `json:"kept,omitempty"`      // events and messages that nothing has taken yet
+	Unused    Unused            `json:"unused,omitzero"`
 	// Reserved is the most that the model calls in flight can cost.
 	Reserved policy.Money `json:"-"`
+}
+
+// Cap is a cap that has stopped something.
+type Cap struct {
+	Name  string `json:"name"`         // such as max_spend
+	Limit string `json:"limit"`        // such as $0.01
+	At    string `json:"at,omitempty"` // the file:line that sets it; none for a default
+}
+
+// Unused tells of the letters that a run could not use.
+type Unused struct {
+	Count  int              `json:"count"`
+	Newest []effect.Receipt `json:"newest"` // at most MemoApprovalsShown, oldest first
 }
 
 // Budget is an open budget block.
@@ -119,20 +161,23 @@ type Hooks struct {
 	Stands func(Standing)
 	// Computes is called, on replay too, before the machine runs on the results that it has been given.
 	Computes func(now int64)
+	// Delivered is called, on replay too, with each event, message and stop that the machine has been given. An answer is Resolved.
+	Delivered func(now int64, letter effect.Letter)
 	// Resolved is called, on replay too, with the result of each effect. now is in Unix milliseconds.
 	Resolved func(now int64, given Given)
 }
 
 // Issue is what a machine asks for at one pause.
 type Issue struct {
-	Now     int64 // Unix milliseconds
-	Effects []effect.Effect
-	Records []effect.Record
-	Cancels []int
-	Pinned  *effect.Pinned
-	Options Options
-	Save    func() (json.RawMessage, error) // saves the machine as it stands
-	Open    func(now int64) []effect.Record // gives the calls in the machine that have not ended
+	Now      int64 // Unix milliseconds
+	Effects  []effect.Effect
+	Records  []effect.Record
+	Cancels  []int
+	Receipts []effect.Receipt
+	Pinned   *effect.Pinned
+	Options  Options
+	Save     func() (json.RawMessage, error) // saves the machine as it stands
+	Open     func(now int64) []effect.Record // gives the calls in the machine that have not ended
 }
 
 // Fork is a run saved at some step, from which another can go on. With Pinned

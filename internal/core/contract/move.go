@@ -79,6 +79,10 @@ type Standing struct {
 	FirstRun  string
 	Save      func() (json.RawMessage, error) // saves that machine as it stands by then
 	HostQueue func() string                   // of the worker that has its local tools by then, if it has a queue of its own
+	// Check tells why that machine, as it stands by then, would not use a letter.
+	Check func(effect.Letter) error
+	// Notes gives what the run must leave in its session's conversation, if it is terminated as it stands by then.
+	Notes func() []effect.Exchange
 	// At most one of these tells where the machine came from. After a rollover none does.
 	Start  *Opening
 	Plan   *Plan

@@ -31,9 +31,10 @@ type Effect struct {
 
 	Affinity *AffinityUse `json:"host,omitempty"` // made by the workflow, not the machine
 
-	// These two are served by the workflow itself.
+	// These three are served by the workflow itself.
 	Timer    *Timer    `json:"timer,omitempty"`
 	Approval *Approval `json:"approval,omitempty"`
+	Receive  *Receive  `json:"receive,omitempty"`
 }
 
 // Result answers an Effect. An activity reports every failure that a program
@@ -145,26 +146,81 @@ type Timer struct {
 	Wakeable bool `json:"wakeable,omitempty"`
 }
 
-// Approval waits for a person until a moment, in Unix milliseconds.
+// Approval is a request: it waits for a person until a moment, in Unix milliseconds.
 type Approval struct {
 	ID      string `json:"id"`
-	Kind    string `json:"kind"`    // shell, unsafe, approve, mcp, policy or repeat
-	Summary string `json:"summary"` // exactly what will run
+	Kind    string `json:"kind"`    // shell, unsafe, approve, mcp, policy, repeat or ask
+	Summary string `json:"summary"` // exactly what will run, or the question
 	Until   int64  `json:"until"`
+	// Schema is that of an ask's answer, or of the arguments that an approval may edit.
+	Schema JSON `json:"schema,omitempty"`
+	// Warning is what the person must know before reading the summary, which has it too.
+	Warning string `json:"warning,omitempty"`
 }
 
-// Answer is the argument of the approval signal.
+// AskKind is the Kind of a request that wants a value.
+const AskKind = "ask"
+
+// Answer is what a request was told.
 type Answer struct {
 	ID      string `json:"id"`
 	Approve bool   `json:"approve"`
 	By      string `json:"by,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Set     JSON   `json:"set,omitempty"`
+	Value   JSON   `json:"value,omitempty"` // of an ask
+}
+
+// Receive waits for an event until a moment, in Unix milliseconds. The machine withdraws it when one comes.
+type Receive struct {
+	Name   string `json:"name"`
+	Schema JSON   `json:"schema"`
+	Until  int64  `json:"until"`
+	// Endless is set when the program gave no timeout, so that Until is only as far as a timer reaches.
+	Endless bool `json:"endless,omitempty"`
+}
+
+// IsWait reports whether the effect needs no worker.
+func (e Effect) IsWait() bool { return e.Timer != nil || e.Approval != nil || e.Receive != nil }
+
+// Until is the moment at which a wait ends by itself, or 0 for any other effect.
+func (e Effect) Until() int64 {
+	switch {
+	case e.Timer != nil:
+		return e.Timer.Until
+	case e.Approval != nil:
+		return e.Approval.Until
+	case e.Receive != nil:
+		return e.Receive.Until
+	}
+	return 0
+}
+
+// Postponed gives a wait that ends later, and shares nothing that it changes with the original.
+func (e Effect) Postponed(millis int64) Effect {
+	switch {
+	case e.Timer != nil:
+		e.Timer = new(*e.Timer)
+		e.Timer.Until += millis
+	case e.Approval != nil:
+		e.Approval = new(*e.Approval)
+		e.Approval.Until += millis
+	case e.Receive != nil:
+		e.Receive = new(*e.Receive)
+		e.Receive.Until += millis
+	}
+	return e
 }
 
 // Record is an event that needs no answer: a call that ran in the machine, or a message for people.
+//
+// The end of a request is a record of the kind approval or ask, with the request's own Step, its ID as Name and its summary as Args.
+// Its Outcome is approved, answered, denied or timeout, and its Text the answer, the edits or the reason.
+// So too the end of a receive is one of the kind event, with the Outcome ok or timeout.
 type Record struct {
 	Step    int    `json:"step"`
 	Parent  int    `json:"parent,omitempty"`
-	Kind    string `json:"kind"` // tool, skill, delegate, emit or warning
+	Kind    string `json:"kind"` // tool, skill, delegate, emit, warning, approval, ask, event, steer or stop
 	Name    string `json:"name,omitempty"`
 	At      string `json:"at,omitempty"`
 	Args    string `json:"args,omitempty"`
@@ -172,6 +228,9 @@ type Record struct {
 	Text    string `json:"text,omitempty"`    // the result, the error or the message, cut short
 	Spend   string `json:"spend,omitempty"`
 	MS      int64  `json:"ms,omitempty"`
+	// Proposed has the arguments that a person edited into Args.
+	Proposed string `json:"proposed,omitempty"`
+	By       string `json:"by,omitempty"` // who sent the letter that it tells of
 }
 
 // Decision is one application of policy. Decisions are not stored: a replay makes them again.

@@ -16,6 +16,7 @@ const (
 	KindAffinity
 	KindTimer
 	KindApproval
+	KindReceive
 )
 
 // Kind tells what the effect asks for.
@@ -31,6 +32,7 @@ func (e *Effect) Kind() Kind {
 		KindAffinity: e.Affinity != nil,
 		KindTimer:    e.Timer != nil,
 		KindApproval: e.Approval != nil,
+		KindReceive:  e.Receive != nil,
 	} {
 		if set {
 			return Kind(kind)

@@ -7,6 +7,8 @@ type Begin struct {
 	Memories []string `json:"memories"` // ir.Memory.Name, sorted
 	// Began is the run's place in line, as machine.Start.Began. A run without it polls, and is not woken.
 	Began int64 `json:"began,omitempty"`
+	// Alone also waits for the session's earlier runs that take no lock.
+	Alone bool `json:"alone,omitempty"`
 }
 
 // Session answers a Begin.
@@ -15,6 +17,8 @@ type Session struct {
 	LockedBy string     `json:"holder,omitempty"`
 	State    []Variable `json:"state,omitempty"`
 	Version  int64      `json:"version,omitempty"` // of that state
+	// Silent is set when LockedBy has taken no lock, and so will wake nobody.
+	Silent bool `json:"silent,omitempty"`
 }
 
 // Variable is a state variable's value.
@@ -52,7 +56,7 @@ type Commit struct {
 	Release   bool       `json:"release,omitempty"` // give the locks up: this was the run's last turn
 	// Version is Session.Version. Without it, the run must still hold its locks.
 	Version *int64 `json:"version,omitempty"`
-	// Abandon stores nothing: the run has failed or is canceled, and gives up its locks or its place in line.
+	// Abandon stores only the Exchanges, which tell of never-again effects: the run has failed or is canceled, and gives up its locks or its place in line.
 	Abandon bool `json:"abandon,omitempty"`
 }
 

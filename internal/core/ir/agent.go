@@ -126,6 +126,8 @@ type Policy struct {
 	ProviderWaitMS    *int64      `json:"provider_wait_ms,omitempty"` // nil: it depends on whether a person attends
 	ApprovalTimeoutMS int64       `json:"approval_timeout_ms"`
 	AskOnViolation    bool        `json:"ask_on_violation,omitempty"`
+	// Where has the file:line of each cap that the program sets, by its key. Version 1 lacks it.
+	Where map[string]string `json:"where,omitempty"`
 }
 
 // MCPServer is a `use mcp`. Its tools are called Alias_name.

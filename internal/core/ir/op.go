@@ -93,6 +93,8 @@ const (
 	OpTool     // arguments as a map → result of the pack or MCP tool named Consts[A]
 	OpBuiltin  // B arguments → result of Builtin A
 	OpEnv      // → the sealed value of the variable named Consts[A]
+	OpAsk      // question options → value of Program.GenTypes[A], or text if A = -1; options is a map or null
+	OpReceive  // name options → as OpAsk; the name is Consts[B], or B = -1 if it is computed
 
 	// OpCount is how many operations there are.
 	OpCount
@@ -105,7 +107,7 @@ var opNames = [OpCount]string{
 	"list", "map", "record", "variant", "interpolate", "escape", "index", "field", "is_variant", "payload", "no_match",
 	"closure", "call", "call_value", "method", "return", "escape_to",
 	"try", "retry", "budget", "leave", "throw", "reply", "halt", "emit",
-	"gen", "delegate", "spawn", "await", "parallel", "tool", "builtin", "env",
+	"gen", "delegate", "spawn", "await", "parallel", "tool", "builtin", "env", "ask", "receive",
 }
 
 func (op Op) String() string { return opNames[op] }

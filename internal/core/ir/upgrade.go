@@ -38,7 +38,7 @@ func addTraits(p *Program) {
 }
 
 // UpgradesTo reports whether encoded is what an earlier release compiled from the same source as p.
-// How that release described the packs does not count.
+// How that release described the packs does not count, nor do the lines of the caps.
 func UpgradesTo(encoded []byte, p *Program) bool {
 	var header struct{ Version int }
 	if json.Unmarshal(encoded, &header) != nil || header.Version >= Version {
@@ -55,7 +55,7 @@ func withBarePacks(p Program) []byte {
 		for j := range uses {
 			uses[j].Pack = Pack{Name: uses[j].Pack.Name}
 		}
-		p.Agents[i].Packs = uses
+		p.Agents[i].Packs, p.Agents[i].Policy.Where = uses, nil
 	}
 	encoded, _ := Encode(&p) // what was compiled or decoded can be encoded
 	return encoded

@@ -102,8 +102,11 @@ func (v *verifier) function(f *Func) {
 			v.within("function", a, len(v.Funcs))
 		case OpRecord, OpParallel:
 			v.within("list of names", a, len(v.Lists))
-		case OpGen:
+		case OpGen, OpAsk:
 			v.within("type", a+1, len(v.GenTypes)+1)
+		case OpReceive:
+			v.within("type", a+1, len(v.GenTypes)+1)
+			v.within("constant", int(in.B)+1, len(v.Consts)+1)
 		case OpBuiltin:
 			v.within("builtin", a, int(builtinCount))
 		}

@@ -37,6 +37,10 @@ const (
 	BoundedIntake
 	// SmallSnapshots has a wide map start its items as workers become free, and a run that carries much roll over less often.
 	SmallSnapshots
+	// Inbox has a run take letters, record what became of them, name the cap that stopped it, and leave a note if it fails.
+	Inbox
+	// TrueLabels keeps what a run's timers and records show in Temporal's UI in step with the run.
+	TrueLabels
 
 	ruleCount
 )
@@ -53,6 +57,8 @@ var since = [ruleCount]Version{
 	SmallSnapshots:      2,
 	WritesEndFirst:      2,
 	BoundedIntake:       2,
+	Inbox:               2,
+	TrueLabels:          2,
 }
 
 // Has reports whether a run of this version follows the rule.

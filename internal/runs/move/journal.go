@@ -200,6 +200,8 @@ func keyOf(e effect.Effect, now int64) key {
 		bare.Summary, bare.Timer = summaryOf(e), &effect.Timer{Until: e.Timer.Until - now}
 	case effect.KindApproval:
 		bare.Approval = &effect.Approval{Kind: e.Approval.Kind, Summary: e.Approval.Summary}
+	case effect.KindReceive:
+		bare.Receive = &effect.Receive{Name: e.Receive.Name, Until: e.Receive.Until - now}
 	case effect.KindBegin, effect.KindAffinity, effect.KindUnknown:
 		bare.Name = e.Name
 	}
