@@ -66,7 +66,7 @@ func (l *loader) load(file string) (*checker.Module, error) {
 		return nil, err
 	}
 	text, readable := source.NewFile(file, data)
-	m := &checker.Module{Source: text, Index: len(l.modules), Dir: path.Dir(name), Imports: map[*ast.Use]*checker.Module{}}
+	m := &checker.Module{Source: text, Index: len(l.modules), Name: name, Dir: path.Dir(name), Imports: map[*ast.Use]*checker.Module{}}
 	l.modules, l.names, l.byName[name] = append(l.modules, m), append(l.names, name), m
 	if readable {
 		m.Tree = parser.Parse(text)

@@ -1,2 +1,3 @@
 - tool_calls: [{name: refund, args: {order: 17, amount: $24.50}}]
+- tool_calls: [{name: await_payment, args: {}}]
 - text: I have dealt with order 17.

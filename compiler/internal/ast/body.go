@@ -162,6 +162,14 @@ type (
 		Prompt Expr
 		With   []*Field
 	}
+	// Wait is `ask` or `receive`.
+	Wait struct {
+		source.Span
+		Word    string
+		As      *Type
+		Subject Expr // the question, or the event's name
+		With    []*Field
+	}
 	// Parallel is `parallel { label: value }`.
 	Parallel struct {
 		source.Span
@@ -181,6 +189,20 @@ type (
 		Until *Lambda
 	}
 )
+
+// The words that start a Wait. They are not keywords.
+const (
+	AskWord     = "ask"
+	ReceiveWord = "receive"
+)
+
+// SubjectName says what the Subject is, for a message.
+func (w *Wait) SubjectName() string {
+	if w.Word == AskWord {
+		return "the question"
+	}
+	return "the event's name"
+}
 
 // Branch is one condition of an If.
 type Branch struct {

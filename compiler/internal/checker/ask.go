@@ -27,24 +27,34 @@ func (c *checker) ask(e *ast.Ask) facts {
 		c.agent.Config.UsesModel = true
 	}
 	c.warnSecret(e.Prompt, c.expr(e.Prompt), "a prompt")
-	options, seen := genOptions, map[string]bool{}
+	options := genOptions
 	if e.Kind == token.Delegate {
 		options = delegateOptions
 	}
-	for _, f := range e.With {
+	c.withClause(e.Kind.String(), e.With, options)
+	return c.readAs(e, e.As)
+}
+
+func (c *checker) withClause(construct string, fields []*ast.Field, options map[string]ir.TypeKind) {
+	seen := map[string]bool{}
+	for _, f := range fields {
 		key := f.Name.Name
 		kind, known := options[key]
 		if !known {
-			c.hintf(f.Name, c.oneOf(key, keys(options)), "unknown key %q in the with clause of %s", key, e.Kind)
+			c.hintf(f.Name, c.oneOf(key, keys(options)), "unknown key %q in the with clause of %s", key, construct)
 			continue
 		}
 		c.once(seen, f.Name, "key")
 		c.askOption(key, kind, f.Value)
 	}
-	if e.As == nil {
+}
+
+// readAs describes the value that e reads from outside the program, which is text if no type is written.
+func (c *checker) readAs(e ast.Expr, written *ast.Type) facts {
+	if written == nil {
 		return of(ir.TypeStr)
 	}
-	c.GenTypes[e] = c.resolveType(e.As)
+	c.GenTypes[e] = c.resolveType(written)
 	return facts{Type: c.GenTypes[e]}
 }
 

@@ -1,6 +1,8 @@
 package checker
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
@@ -198,6 +200,7 @@ func (c *checker) policy(block *ast.Config, a *Agent) {
 		"approval_timeout":            c.duration(&p.ApprovalTimeoutMS, 1),
 		"on_violation":                c.choice(&onViolation, "stop", "ask"),
 	})
+	p.Where = c.capLines(block)
 	p.AskOnViolation = onViolation == "ask"
 	if seen["provider_wait"] {
 		p.ProviderWaitMS = &wait
@@ -215,4 +218,19 @@ func (c *checker) policy(block *ast.Config, a *Agent) {
 	if !seen["max_requests_per_run"] {
 		p.MaxRequests = max(p.MaxRequests, p.MaxSteps)
 	}
+}
+
+// capLines gives the file:line of each cap in a policy block, so that a run can name the one that stopped it.
+func (c *checker) capLines(block *ast.Config) map[string]string {
+	var lines map[string]string
+	for _, f := range block.Fields {
+		if f.Name == nil || !strings.HasPrefix(f.Name.Name, "max_") {
+			continue
+		}
+		if lines == nil {
+			lines = map[string]string{}
+		}
+		lines[f.Name.Name] = fmt.Sprintf("%s:%d", c.mod.Name, c.file.Line(f.Name.Start))
+	}
+	return lines
 }

@@ -51,6 +51,8 @@ func (c *checker) expr(e ast.Expr) facts {
 		return c.match(e)
 	case *ast.Ask:
 		return c.ask(e)
+	case *ast.Wait:
+		return c.wait(e)
 	case *ast.Parallel:
 		return c.parallel(e)
 	case *ast.Budget:

@@ -20,6 +20,7 @@ type Module struct {
 	Source  *source.File
 	Tree    *ast.File // nil if it could not be parsed
 	Index   int       // in Program.Files
+	Name    string    // there
 	Dir     string    // its folder, as Program.Files are written
 	Imports map[*ast.Use]*Module
 
@@ -178,7 +179,7 @@ type Info struct {
 	// Positions gives the parameter for each argument of a call, or each field of a record literal.
 	Positions map[*ast.Field]int
 	Captures  map[ast.Node][]Capture // by lambda, spawn or parallel branch
-	GenTypes  map[*ast.Ask]ir.Type
+	GenTypes  map[ast.Expr]ir.Type   // by gen, ask or receive that has an `as`
 	Templates map[*ast.String]Template
 	ToolNames map[ast.Expr]string // the items of a delegate's `tools`
 	Jumps     map[*ast.Loop]bool  // loops that have a break or a continue
@@ -212,7 +213,7 @@ type checker struct {
 func Check(modules []*Module, opts Options) *Info {
 	c := &checker{opts: opts, breaches: map[breach]bool{}, walked: map[*ast.Lambda]facts{}, Info: &Info{
 		Symbols: map[ast.Node]*Symbol{}, Positions: map[*ast.Field]int{}, Captures: map[ast.Node][]Capture{},
-		GenTypes: map[*ast.Ask]ir.Type{}, Templates: map[*ast.String]Template{},
+		GenTypes: map[ast.Expr]ir.Type{}, Templates: map[*ast.String]Template{},
 		ToolNames: map[ast.Expr]string{}, Jumps: map[*ast.Loop]bool{},
 	}}
 	for _, m := range modules {

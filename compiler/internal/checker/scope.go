@@ -126,6 +126,9 @@ func (c *checker) undefined(id *ast.Ident) *Symbol {
 	if id.Name == "attempts" {
 		hint = "attempts exists only in the `until` of a retry"
 	}
+	if usage, isWait := waitUsage[id.Name]; isWait && hint == "" {
+		hint = usage
+	}
 	if hint == "" {
 		hint = c.suggest(id.Name, c.visibleNames)
 	}

@@ -64,17 +64,41 @@ func (f *function) ask(e *ast.Ask) {
 		f.expr(e.Prompt)
 		f.mapOf(e, e.With)
 	}
-	switch {
-	case e.Kind == token.Delegate:
-		f.emit(e, ir.OpDelegate)
-		for _, option := range e.With {
-			f.program.CapsSpend = f.program.CapsSpend || option.Name.Name == "budget"
-		}
-	case e.As == nil:
-		f.emit(e, ir.OpGen, -1)
-	default:
-		f.emit(e, ir.OpGen, push(&f.program.GenTypes, f.GenTypes[e]))
+	if e.Kind == token.Gen {
+		f.emit(e, ir.OpGen, f.genType(e))
+		return
 	}
+	f.emit(e, ir.OpDelegate)
+	for _, option := range e.With {
+		f.program.CapsSpend = f.program.CapsSpend || option.Name.Name == "budget"
+	}
+}
+
+// genType gives the index of the type that e is read as, or -1 for text.
+func (f *function) genType(e ast.Expr) int32 {
+	t, written := f.GenTypes[e]
+	if !written {
+		return -1
+	}
+	return push(&f.program.GenTypes, t)
+}
+
+func (f *function) wait(e *ast.Wait) {
+	f.expr(e.Subject)
+	if len(e.With) == 0 {
+		f.emit(e, ir.OpNull)
+	} else {
+		f.mapOf(e, e.With)
+	}
+	if e.Word == ast.AskWord {
+		f.emit(e, ir.OpAsk, f.genType(e))
+		return
+	}
+	name := int32(-1)
+	if text, plain := ast.Plain(e.Subject); plain {
+		name = f.text(text)
+	}
+	f.emit(e, ir.OpReceive, f.genType(e), name)
 }
 
 func (f *function) parallel(e *ast.Parallel) {

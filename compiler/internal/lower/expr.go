@@ -57,6 +57,8 @@ func (f *function) read(e ast.Expr, mode int32) {
 		f.match(e)
 	case *ast.Ask:
 		f.ask(e)
+	case *ast.Wait:
+		f.wait(e)
 	case *ast.Parallel:
 		f.parallel(e)
 	case *ast.Budget:

@@ -155,6 +155,9 @@ func (p *parser) primary() ast.Expr {
 	case token.String:
 		return p.stringLiteral()
 	case token.Name:
+		if p.atWait() {
+			return p.wait()
+		}
 		return p.nameOrRecord()
 	case token.This, token.State:
 		return &ast.Self{Span: p.advance().Span}

@@ -42,6 +42,8 @@ type parser struct {
 	inHole   bool
 	assigned map[string]bool // of the procedure being parsed
 
+	readsWaits bool // `ask` and `receive` may be more than names
+
 	failures   int
 	lostMember bool // a declaration could not be read
 	stopAtOnce bool // recovery would only guess
@@ -50,7 +52,16 @@ type parser struct {
 // Parse reads file and reports errors to it. The result is nil if a declaration
 // could not be read, since checking the rest would give misleading errors.
 func Parse(file *source.File) *ast.File {
-	p := &parser{file: file, assigned: map[string]bool{}}
+	// Since `ask` and `receive` are not keywords, a file that reads well with them as names means just that.
+	trial := file.Unreported()
+	if tree := parse(trial, false); len(trial.Problems) == 0 {
+		return tree
+	}
+	return parse(file, true)
+}
+
+func parse(file *source.File, readsWaits bool) *ast.File {
+	p := &parser{file: file, assigned: map[string]bool{}, readsWaits: readsWaits}
 	var balanced bool
 	p.stream, balanced = newStream(lexer.Scan(file))
 	p.stopAtOnce = !balanced

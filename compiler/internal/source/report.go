@@ -28,6 +28,11 @@ type report struct {
 	syntaxLines      map[int]bool
 }
 
+// Unreported gives a copy of the file that has no problems yet, and keeps its own.
+func (f *File) Unreported() *File {
+	return &File{Path: f.Path, Text: f.Text, lineStarts: f.lineStarts, runesBefore: f.runesBefore}
+}
+
 // Error records an error. The hint may be empty.
 func (f *File) Error(at Span, message, hint string) {
 	f.errors++
