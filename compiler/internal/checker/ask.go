@@ -25,6 +25,7 @@ func (c *checker) ask(e *ast.Ask) facts {
 			c.hintf(e, `add one, such as model { provider: mock, name: "echo" }`, "%s needs a model, but the agent %s has no model block", e.Kind, a.Config.Name)
 		}
 		c.agent.Config.UsesModel = true
+		c.proc.delegates = c.proc.delegates || e.Kind == token.Delegate
 	}
 	c.warnSecret(e.Prompt, c.expr(e.Prompt), "a prompt")
 	options := genOptions

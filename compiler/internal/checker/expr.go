@@ -108,6 +108,9 @@ func (c *checker) use(at ast.Expr, s *Symbol) effect {
 	if s.Kind == Builtin && s.Builtin == ir.BuiltinHTTP {
 		c.agent.Config.ReadsOutside = true
 	}
+	if s.Kind == Procedure && c.proc != nil {
+		c.proc.uses = append(c.proc.uses, s.Proc)
+	}
 	e := effectOf(s)
 	c.perform(at, e)
 	return e

@@ -56,6 +56,9 @@ type Proc struct {
 	Module  *Module
 	Agent   *Agent // nil at file level
 	Params  []*Param
+
+	uses      []*Proc // that its code names
+	delegates bool
 }
 
 // Param is a parameter, a record's field or a state variable.
@@ -209,7 +212,7 @@ type checker struct {
 	walked   map[*ast.Lambda]facts // the list whose items a lambda is given
 }
 
-// Check checks modules, each of which must come after those it imports, and reports to their sources.
+// Check checks modules, each of which must come after those it imports, so that the main one is last, and reports to their sources.
 func Check(modules []*Module, opts Options) *Info {
 	c := &checker{opts: opts, breaches: map[breach]bool{}, walked: map[*ast.Lambda]facts{}, Info: &Info{
 		Symbols: map[ast.Node]*Symbol{}, Positions: map[*ast.Field]int{}, Captures: map[ast.Node][]Capture{},
@@ -223,6 +226,7 @@ func Check(modules []*Module, opts Options) *Info {
 	}
 	c.checkHandoffs()
 	warnSharedState(modules)
+	warnSharedFiles(modules[len(modules)-1])
 	for _, def := range c.defs {
 		t := ir.TypeDef{Name: def.Name, Fields: Fields(def.Params())}
 		for _, v := range def.variants {
