@@ -37,6 +37,8 @@ const (
 	BoundedIntake
 	// SmallSnapshots has a wide map start its items as workers become free, and a run that carries much roll over less often.
 	SmallSnapshots
+	// PlainAmounts has a skill start with money that lacks its $, and names money or a duration in a refusal, in place of a pattern.
+	PlainAmounts
 	// Inbox has a run take letters, record what became of them, name the cap that stopped it, and leave a note if it fails.
 	Inbox
 	// TrueLabels keeps what a run's timers and records show in Temporal's UI in step with the run.
@@ -57,6 +59,7 @@ var since = [ruleCount]Version{
 	SmallSnapshots:      2,
 	WritesEndFirst:      2,
 	BoundedIntake:       2,
+	PlainAmounts:        2,
 	Inbox:               2,
 	TrueLabels:          2,
 }

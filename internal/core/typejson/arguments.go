@@ -92,11 +92,15 @@ func leaves(out []*jsonschema.ValidationError, e *jsonschema.ValidationError) []
 
 // Arguments validates a JSON object of arguments and gives one value for each of f's parameters.
 func Arguments(p *ir.Program, f *ir.Func, args json.RawMessage, version rules.Version) ([]value.Value, error) {
-	object, err := value.ParseJSON(args)
+	parse := value.ParseJSON
+	if version.Has(rules.PlainAmounts) {
+		parse = value.ParseWritten // money that is given as a number keeps its digits
+	}
+	object, err := parse(args)
 	if err != nil {
 		return nil, err
 	}
-	validator, err := NewValidator(OfParams(p, f))
+	validator, err := NewValidator(ofInput(p, f, version))
 	if err != nil {
 		return nil, err
 	}

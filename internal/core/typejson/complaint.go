@@ -13,6 +13,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
 	"github.com/orchard/orchard/internal/core/rules"
+	"github.com/orchard/orchard/internal/core/value"
 )
 
 // document is decoded JSON, for which the library has no more precise type.
@@ -30,7 +31,11 @@ func (v *Validator) complaint(e *jsonschema.ValidationError, args document, vers
 	if pointer, ours := strings.CutPrefix(e.AbsoluteKeywordLocation, v.schema.Location); ours && !strings.Contains(e.KeywordLocation, "/propertyNames") {
 		last := max(strings.LastIndexByte(pointer, '/'), 0)
 		schema, _ := follow(v.source, pointer[:last]).(object)
-		words = refusal(schema, strings.TrimPrefix(pointer[last:], "/"), follow(v.source, pointer), follow(args, e.InstanceLocation))
+		given := follow(args, e.InstanceLocation)
+		if pattern, _ := schema["pattern"].(string); patternWords[pattern] != "" && version.Has(rules.PlainAmounts) {
+			return "expected " + patternWords[pattern] + ", but got " + described(given)
+		}
+		words = refusal(schema, strings.TrimPrefix(pointer[last:], "/"), follow(v.source, pointer), given)
 	}
 	switch {
 	// The library garbles a percent sign in an enum, and earlier runs recorded that too.
@@ -180,6 +185,14 @@ func typeOf(v document) string {
 		return "object"
 	}
 	return "null"
+}
+
+// described gives a text itself, and the type of anything else.
+func described(v document) string {
+	if text, ok := v.(string); ok {
+		return shown(value.Str(text))
+	}
+	return typeOf(v)
 }
 
 func sizeOf(v document) int {

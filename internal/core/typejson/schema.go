@@ -8,11 +8,25 @@ import (
 	"slices"
 
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
 // inlineBudget bounds the named types written in place; further ones go through $ref.
 const inlineBudget = 200
+
+const (
+	moneyPattern      = `^-?\$[0-9]+(\.[0-9]+)?$`
+	plainMoneyPattern = `^-?\$?[0-9]+(\.[0-9]+)?$`
+	durationPattern   = `^[0-9]+(ms|s|m|h|d)$`
+)
+
+// patternWords say what each of our own patterns stands for.
+var patternWords = map[string]string{
+	moneyPattern:      `money, such as "$12.50"`,
+	plainMoneyPattern: `money, such as "$12.50" or 12.50`,
+	durationPattern:   `a duration, such as "30m" (in ms, s, m, h or d)`,
+}
 
 // OfType gives the schema that a model is asked to answer in.
 func OfType(p *ir.Program, t ir.Type) json.RawMessage {
@@ -23,6 +37,12 @@ func OfType(p *ir.Program, t ir.Type) json.RawMessage {
 // OfParams gives the schema of a procedure's arguments.
 func OfParams(p *ir.Program, f *ir.Func) json.RawMessage {
 	w := writer{program: p, positional: true}
+	return w.document(w.object(f.Params))
+}
+
+// ofInput gives the schema of the arguments with which a person or a client starts a skill.
+func ofInput(p *ir.Program, f *ir.Func, version rules.Version) json.RawMessage {
+	w := writer{program: p, positional: true, plainMoney: version.Has(rules.PlainAmounts)}
 	return w.document(w.object(f.Params))
 }
 
@@ -37,6 +57,7 @@ func anyOf(choices ...value.Value) node { return node{}.with("anyOf", value.List
 type writer struct {
 	program    *ir.Program
 	positional bool // also accept a payload as a list, the way a variant prints
+	plainMoney bool // also accept money as a number, or without its $
 	open       []int
 	referred   []int
 	inlined    int
@@ -81,9 +102,12 @@ func (w *writer) typ(t ir.Type) node {
 	case ir.TypeFloat:
 		return typed("number")
 	case ir.TypeMoney:
-		return patterned(`^-?\$[0-9]+(\.[0-9]+)?$`, "An amount of money, such as $12.50", "$0.00")
+		if w.plainMoney {
+			return node{}.with("type", value.Strs([]string{"string", "number"})).with("pattern", value.Str(plainMoneyPattern))
+		}
+		return patterned(moneyPattern, "An amount of money, such as $12.50", "$0.00")
 	case ir.TypeDuration:
-		return patterned(`^[0-9]+(ms|s|m|h|d)$`, "A duration, such as 30m", "0s")
+		return patterned(durationPattern, "A duration, such as 30m", "0s")
 	case ir.TypeList:
 		return typed("array").with("items", w.typ(*t.Elem).value())
 	case ir.TypeMap:
