@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/converter"
@@ -28,7 +27,6 @@ const (
 	toolAttempts     = 6
 	storeAttempts    = 25 // about ten minutes
 	longestRetryGap  = 30 * time.Second
-	maxSummary       = 380 // the server allows 400 bytes of JSON
 )
 
 // job is an effect that runs as an activity.
@@ -91,29 +89,6 @@ func (d *driver) activityOptions(j job) workflow.ActivityOptions {
 		options.WaitForCancellation = j.Tool.Writes && d.machine.Version.Has(rules.WritesEndFirst)
 	}
 	return options
-}
-
-// unlinked breaks up what Temporal's UI, which reads a summary as Markdown, would make a link, an image or a tag.
-var unlinked = strings.NewReplacer("](", "] (", "<", "‹")
-
-// summary cuts text to what the server takes once it has been written as JSON.
-func summary(text string) string {
-	text = unlinked.Replace(text)
-	size := 0
-	for i, r := range text {
-		switch {
-		case r < ' ' || r == '>' || r == '&' || r == '\u2028' || r == '\u2029':
-			size += len(`\u0000`)
-		case r == '"' || r == '\\':
-			size += 2
-		default:
-			size += len(string(r))
-		}
-		if size > maxSummary {
-			return text[:i] + "…"
-		}
-	}
-	return text
 }
 
 func (d *driver) launch() {

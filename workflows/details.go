@@ -3,83 +3,120 @@ package workflows
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
-	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/markdown"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
-const detailsSize = 8 << 10
+// listedSize bounds each line of a list.
+const listedSize = 1000
 
 // details is the Markdown that Temporal's UI shows. It comes from a query, and adds nothing to history,
-// so this file is the one part of the driver that may change without a rule.
+// so it may change without a rule. Whatever is not our own words goes through package markdown.
 func (d *driver) details() string {
 	progress := d.machine.Totals()
 	if len(d.queue)+len(d.waits) <= shownItems { // listing the budgets walks every effect, too dear in a wide fan-out
 		progress = d.machine.Progress()
 	}
-	sections := spending(progress)
-	for _, e := range firstFew(d.approvals.open) {
-		sections = append(sections, approvalRequest(e)...)
+	takesLetters := d.machine.Version.Has(rules.Inbox)
+	paragraphs := slices.Concat(
+		spending(progress),
+		unusedLetters(progress.Unused),
+		openRequests(d.approvals.open, takesLetters),
+		awaitedEvents(progress.Events),
+		list("**Waiting for**", d.otherWaits(progress)),
+		list("**Answers, events and messages**", d.heard),
+	)
+	if takesLetters && d.machine.Outcome() == nil {
+		paragraphs = append(paragraphs, howToSteerAndStop())
 	}
-	if more := len(d.approvals.open) - shownItems; more > 0 {
-		sections = append(sections, fmt.Sprintf("And %s, which `orch approvals` shows.", count(int64(more), "more request")))
-	}
-	var waits []string
-	if progress.LockedBy != "" {
-		waits = append(waits, "its turn in the session, after the run "+progress.LockedBy)
-	}
-	for _, f := range firstFew(d.flights) {
-		waits = append(waits, f.Summary)
-	}
-	for _, w := range firstFew(d.waits) {
-		if !w.wakeable && !slices.ContainsFunc(firstFew(d.approvals.open), func(e effect.Effect) bool { return e.Step == w.step }) {
-			waits = append(waits, w.summary+", until "+moment(w.until))
-		}
-	}
-	if waits != nil {
-		sections = append(sections, "**Waiting for**", verbatim(value.Clip(strings.Join(waits, "\n"), detailsSize)))
-	}
-	return strings.Join(sections, "\n\n")
+	return strings.Join(paragraphs, "\n\n")
 }
 
-func spending(progress contract.Progress) []string {
-	// Markdown may read the text between two bare dollar signs as mathematics.
+func spending(progress contract.Progress) (paragraphs []string) {
+	if progress.StoppedBy != "" {
+		paragraphs = append(paragraphs, "**Stopped by** "+stopper(progress)+".")
+	}
 	usage := progress.Usage
-	total := fmt.Sprintf("**Spent** `$%s` %s, in %s and %s.", usage.Spend, against(progress.MaxSpend, "`"), count(usage.Steps, "step"), count(usage.ToolCalls, "tool call"))
+	total := fmt.Sprintf("**Spent** `$%s` in %s and %s.", usage.Spend, count(usage.Steps, "step"), count(usage.ToolCalls, "tool call"))
 	if usage.Unconfirmed != 0 {
 		total += fmt.Sprintf(" Lost calls may have cost `$%s` more.", usage.Unconfirmed)
 	}
+	switch {
+	case progress.StoppedBy != "": // The run's own cap would be taken for the one that stopped it.
+	case progress.MaxSpend == nil:
+		total += " The run as a whole has no spend cap."
+	default:
+		total += fmt.Sprintf(" The run as a whole may spend `$%s`.", progress.MaxSpend)
+	}
 	var budgets []string
 	for _, b := range firstFew(progress.Budgets) {
-		budgets = append(budgets, fmt.Sprintf("budget at %s: $%s %s", b.At, b.Spend, against(b.MaxSpend, "")))
+		if b.MaxSpend == nil {
+			budgets = append(budgets, fmt.Sprintf("%s: spent $%s", b.At, b.Spend))
+		} else {
+			budgets = append(budgets, fmt.Sprintf("%s: spent $%s of $%s", b.At, b.Spend, b.MaxSpend))
+		}
 	}
-	if budgets == nil {
-		return []string{total}
-	}
-	return []string{total, verbatim(strings.Join(budgets, "\n"))}
+	return slices.Concat(paragraphs, []string{total}, list("**Open budgets**", budgets))
 }
 
-func against(limit *policy.Money, quote string) string {
-	if limit == nil {
-		return "with no spend cap"
+func stopper(progress contract.Progress) string {
+	limit := progress.Cap
+	switch {
+	case progress.StoppedBy == contract.StoppedByRequest:
+		return "a request to stop"
+	case limit == nil:
+		return "the cap " + markdown.Inline(progress.StoppedBy)
+	case limit.At == "":
+		return "the default cap " + markdown.Inline(limit.Name) + " of " + markdown.Inline(limit.Limit)
 	}
-	return "against a cap of " + quote + "$" + limit.String() + quote
+	return "the cap " + markdown.Inline(limit.Name) + " of " + markdown.Inline(limit.Limit) + ", set at " + markdown.Inline(limit.At)
 }
 
-func approvalRequest(e effect.Effect) []string {
-	sections := []string{"**Waiting for approval** until " + moment(e.Approval.Until), verbatim(e.At + "\n" + value.Clip(e.Approval.Summary, detailsSize))}
-	if len(e.Approval.Summary) > detailsSize {
-		sections = append(sections, "**The request is cut short here.** `orch approvals` shows all of it.")
+func unusedLetters(unused contract.Unused) []string {
+	var lines []string
+	for _, receipt := range unused.Newest {
+		lines = append(lines, strings.TrimSpace(string(receipt.Kind)+" "+receipt.About)+": "+receipt.Reason)
 	}
-	return append(sections,
-		"To answer, choose More Actions, Send a Signal, and send `"+contract.ApprovalSignal+"` with this data (`false` denies):",
-		verbatim(fmt.Sprintf(`{"id": %q, "approve": true, "by": "your name"}`, e.Approval.ID)))
+	heading := "**Could not use " + count(int64(unused.Count), "signal") + "**"
+	if unused.Count > len(lines) {
+		heading += ", of which these are the newest"
+	}
+	return list(heading, lines)
+}
+
+// otherWaits lists what the run waits for, apart from the requests and events that have paragraphs of their own.
+func (d *driver) otherWaits(progress contract.Progress) (lines []string) {
+	if progress.LockedBy != "" {
+		lines = append(lines, "its turn in the session, after the run "+progress.LockedBy)
+	}
+	for _, f := range firstFew(d.flights) {
+		lines = append(lines, f.Summary)
+	}
+	for _, w := range firstFew(d.waits) {
+		isRequest := slices.ContainsFunc(firstFew(d.approvals.open), func(e effect.Effect) bool { return e.Step == w.step })
+		if !w.wakeable && !isRequest {
+			lines = append(lines, w.summary+", until "+moment(w.until))
+		}
+	}
+	return lines
+}
+
+// list gives one paragraph, or none if there are no lines.
+func list(heading string, lines []string) []string {
+	if len(lines) == 0 {
+		return nil
+	}
+	shown := []string{heading}
+	for _, line := range lines {
+		shown = append(shown, markdown.Inline(value.Clip(line, listedSize)))
+	}
+	return []string{strings.Join(shown, "\n")}
 }
 
 func moment(unixMilli int64) string {
@@ -91,22 +128,4 @@ func count(n int64, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// verbatim makes an indented code block, which no text inside it can end.
-// It spells out the characters that could hide or reorder what a person is asked to approve.
-func verbatim(text string) string {
-	var block strings.Builder
-	block.WriteString("    ")
-	for _, r := range text {
-		switch {
-		case r == '\n':
-			block.WriteString("\n    ")
-		case r != '\t' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp):
-			block.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		default:
-			block.WriteRune(r)
-		}
-	}
-	return block.String()
 }

@@ -29,7 +29,7 @@ func isDeterministic(path string) bool {
 var pure = strings.Fields(`bytes cmp errors iter math math/big math/bits reflect regexp slices sort strconv strings
 	crypto/sha256 encoding/base64 encoding/binary encoding/hex encoding/json path unicode unicode/utf8 unicode/utf16
 	embed fmt io maps net/url time unsafe github.com/santhosh-tekuri/jsonschema/v5
-	go.temporal.io/api/common/v1 go.temporal.io/api/enums/v1 go.temporal.io/sdk/converter go.temporal.io/sdk/temporal go.temporal.io/sdk/workflow
+	go.temporal.io/api/common/v1 go.temporal.io/api/enums/v1 go.temporal.io/sdk/converter go.temporal.io/sdk/interceptor go.temporal.io/sdk/temporal go.temporal.io/sdk/workflow
 	` + module + "internal/lru")
 
 // impure has what the packages above offer that differs from one replay to the next.

@@ -54,6 +54,7 @@ type driver struct {
 	affinity  affinity
 	stored    []storedResult // not yet fetched
 	stopped   stoppedClocks
+	heard     []string // the labels of the newest records of letters, for the details
 	// lackedUntil has what no worker was found to have, and until when that is believed.
 	lackedUntil map[string]int64
 	upgrades    upgrades
@@ -98,8 +99,7 @@ func (d *driver) session() string {
 func (d *driver) now() int64 { return workflow.Now(d.ctx).UnixMilli() }
 
 func (d *driver) drive() (result converter.RawValue, err error) {
-	query := func() (contract.Progress, error) { return d.machine.Progress(), nil }
-	if err := workflow.SetQueryHandler(d.ctx, contract.StatusQuery, query); err != nil {
+	if err := workflow.SetQueryHandler(d.ctx, contract.StatusQuery, d.status); err != nil {
 		return result, err
 	}
 	d.watchDecisions()

@@ -2,17 +2,18 @@ package workflows
 
 import (
 	"encoding/json"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/rules"
 )
 
 // recording is a local activity's argument, which is not stored; its result is.
 type recording struct {
 	record effect.Record
+	name   string // in history; see RecordNames
 	run    string
 	notify func(run string, record effect.Record)
 }
@@ -20,19 +21,7 @@ type recording struct {
 // MarshalJSON lets an audit's interceptor read the record.
 func (r recording) MarshalJSON() ([]byte, error) { return json.Marshal(r.record) }
 
-// History shows a local activity under its function's name, so each kind of record has one.
-
-func tool(r recording) (effect.Record, error)     { return r.write() }
-func skill(r recording) (effect.Record, error)    { return r.write() }
-func delegate(r recording) (effect.Record, error) { return r.write() }
-func emit(r recording) (effect.Record, error)     { return r.write() }
-func warning(r recording) (effect.Record, error)  { return r.write() }
-
-var recorders = map[string]func(recording) (effect.Record, error){
-	"tool": tool, "skill": skill, "delegate": delegate, "emit": emit, "warning": warning,
-}
-
-func (r recording) write() (effect.Record, error) {
+func writeRecord(r recording) (effect.Record, error) {
 	if r.notify != nil {
 		r.notify(r.run, r.record)
 	}
@@ -46,30 +35,19 @@ func (d *driver) writeRecords() {
 		d.records, d.progressed = d.records[1:], true
 		encoded, _ := json.Marshal(record)         // strings and numbers cannot fail
 		d.task.records += 1 + len(encoded)/(4<<10) // a long one counts as several
-		recorder, ok := recorders[record.Kind]
-		if !ok {
-			recorder = warning
+		label, name := describe(record), record.Kind
+		if d.machine.Version.Has(rules.TrueLabels) {
+			name = label
+		}
+		if tellsOfLetter(record) {
+			d.heard = append(d.heard[max(len(d.heard)+1-shownItems, 0):], label)
 		}
 		ctx := workflow.WithLocalActivityOptions(d.ctx, workflow.LocalActivityOptions{
-			StartToCloseTimeout: time.Minute, RetryPolicy: retries(1), Summary: summary(describe(record)),
+			StartToCloseTimeout: time.Minute, RetryPolicy: retries(1), Summary: summary(label),
 		})
-		argument := recording{record, workflow.GetInfo(ctx).WorkflowExecution.ID, d.hooks.Record}
-		if err := workflow.ExecuteLocalActivity(ctx, recorder, argument).Get(ctx, nil); err != nil {
+		argument := recording{record, name, workflow.GetInfo(ctx).WorkflowExecution.ID, d.hooks.Record}
+		if err := workflow.ExecuteLocalActivity(ctx, writeRecord, argument).Get(ctx, nil); err != nil {
 			workflow.GetLogger(ctx).Warn("a record was not written", "step", record.Step, "error", err)
 		}
 	}
-}
-
-func describe(r effect.Record) string {
-	words := []string{r.Kind}
-	if r.Name == "" {
-		words = append(words, r.Text[:min(len(r.Text), 100)])
-	} else if r.Name != r.Kind {
-		words = append(words, r.Name)
-	}
-	words = append(words, r.Outcome)
-	if r.At != "" {
-		words = append(words, "·", r.At)
-	}
-	return strings.Join(strings.Fields(strings.ToValidUTF8(strings.Join(words, " "), "")), " ")
 }

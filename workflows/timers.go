@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -27,6 +28,7 @@ type alarm struct {
 	future workflow.Future
 	cancel workflow.CancelFunc
 	until  int64
+	label  string
 }
 
 func (a *alarm) rang() bool { return a.future != nil && a.future.IsReady() }
@@ -52,13 +54,38 @@ func (d *driver) setAlarm() {
 		return
 	}
 	first := d.waits[running]
-	if d.alarm.future != nil && d.alarm.until <= first.until {
+	label, isCheck := d.alarmLabel(first)
+	inTime := d.alarm.future != nil && d.alarm.until <= first.until
+	isTrue := d.alarm.label == label && (isCheck || d.alarm.until == first.until)
+	if inTime && (isTrue || !d.machine.Version.Has(rules.TrueLabels)) {
 		return
 	}
 	d.alarm.clear()
 	ctx, cancel := workflow.WithCancel(d.ctx)
 	delay := time.Duration(max(first.until-d.now(), 1)) * time.Millisecond
-	d.alarm = alarm{workflow.NewTimerWithOptions(ctx, delay, workflow.TimerOptions{Summary: summary(first.summary)}), cancel, first.until}
+	d.alarm = alarm{workflow.NewTimerWithOptions(ctx, delay, workflow.TimerOptions{Summary: summary(label)}), cancel, first.until, label}
+}
+
+// manyWaits is how many waits an alarm stands for without naming one, so that each of them need not set it anew.
+const manyWaits = 20
+
+// alarmLabel says what an alarm for the first wait stands for. A check promises no moment, so its label
+// stays true if it rings early, and it can serve one wait after another. Changing a label needs a rule.
+func (d *driver) alarmLabel(first wait) (label string, isCheck bool) {
+	switch {
+	case len(d.waits) >= manyWaits:
+		return "check on " + strconv.Itoa(manyWaits) + " or more waits", true
+	case first.timeout:
+		return "check the " + first.summary, true
+	}
+	return first.summary, false
+}
+
+// endAlarm keeps a run that has ended from showing a timer that still waits.
+func (d *driver) endAlarm() {
+	if d.machine.Version.Has(rules.TrueLabels) {
+		d.alarm.clear()
+	}
 }
 
 // wakeups are the signals that end a wakeable wait.

@@ -242,6 +242,7 @@ func failure(kind, message string, trace contract.Trace) error {
 
 // conclude turns the machine's outcome into the workflow's.
 func (d *driver) conclude(outcome *machine.Outcome) (result converter.RawValue, err error) {
+	d.endAlarm()
 	d.release()
 	memo := d.totals()
 	if outcome.Status == machine.Halted {

@@ -87,7 +87,7 @@ func (c *Connection) StartWorker(options Options) (*Worker, error) {
 		DeadlockDetectionTimeout:               deadlockTimeout,
 		DisableEagerActivities:                 options.Activities.Only != nil, // or it would keep drawing what it hands back
 		WorkerStopTimeout:                      options.Drain,
-		Interceptors:                           []interceptor.WorkerInterceptor{&w.running},
+		Interceptors:                           []interceptor.WorkerInterceptor{&w.running, workflows.RecordNames()},
 		MaxConcurrentActivityExecutionSize:     options.MaxActivities,
 		MaxConcurrentWorkflowTaskExecutionSize: options.MaxWorkflowTasks,
 		OnFatalError: func(err error) {

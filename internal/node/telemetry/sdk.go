@@ -3,6 +3,7 @@ package telemetry
 import (
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,6 +33,9 @@ type sdkHandler struct {
 
 func (h sdkHandler) WithTags(tags map[string]string) client.MetricsHandler {
 	for name, text := range tags {
+		if name == "activity_type" {
+			text, _, _ = strings.Cut(text, " ") // A record's type goes on after its kind, with text that is no label.
+		}
 		if i := slices.Index(sdkLabels[:], name); i >= 0 {
 			h.values[i] = h.telemetry.labels.admit(name, text)
 		}

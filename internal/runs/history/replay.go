@@ -28,6 +28,7 @@ func (e *Execution) Replay(hooks contract.Hooks, interceptors ...interceptor.Wor
 			err = fmt.Errorf("the history is malformed: %v", cause)
 		}
 	}()
+	interceptors = append([]interceptor.WorkerInterceptor{workflows.RecordNames()}, interceptors...)
 	replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{Interceptors: interceptors, DisableDeadlockDetection: true})
 	if err != nil {
 		return err

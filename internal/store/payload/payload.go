@@ -36,6 +36,8 @@ func Storage(s *store.Store) converter.ExternalStorage {
 	return converter.ExternalStorage{Drivers: []converter.StorageDriver{d}, DriverSelector: d, PayloadSizeThreshold: 1}
 }
 
+var detailsType = string((*sdkpb.WorkflowMetadata)(nil).ProtoReflect().Descriptor().FullName())
+
 type driver struct{ store *store.Store }
 
 func (driver) Name() string { return driverName }
@@ -47,7 +49,8 @@ func (d driver) SelectDriver(_ converter.StorageDriverSelectContext, p *commonpb
 		delete(p.Metadata, contract.InlineMetadata)
 		return nil, nil
 	}
-	if !IsLarge(p) {
+	// The UI asks for a run's details with a query, and has no store. The workflow bounds their size.
+	if !IsLarge(p) || string(p.GetMetadata()[converter.MetadataMessageType]) == detailsType {
 		return nil, nil
 	}
 	return d, nil
