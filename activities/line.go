@@ -10,6 +10,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/store"
 )
 
@@ -44,6 +45,9 @@ type Started struct {
 	Owner store.Owner
 	Began int64 // Unix microseconds
 	Pin   effect.PinRequest
+	// Execution is its current one. Resumed is set if that is not its first, and so is past asking for its session.
+	Execution string
+	Resumed   bool
 }
 
 // lock takes the locks, from a closed run too, or leaves the run in line and fails with a *store.HeldError.
@@ -75,9 +79,59 @@ func (j *job) lockInOrder(ctx context.Context, place store.Place) (version int64
 		if err := j.Store.Join(ctx, j.attempt(ctx), place); err != nil {
 			return 0, err
 		}
+		if j.Begin.Alone {
+			if err := j.checkAlone(ctx, place); err != nil {
+				return 0, err
+			}
+		}
 		j.errand(ctx, "earlier runs of the session may be overtaken", func(ctx context.Context) error { return j.keepPlaces(ctx, place) })
 	}
 	return j.Store.Lock(ctx, j.attempt(ctx), place)
+}
+
+// openTurn says that an earlier run of the session is open, though it is in no line.
+type openTurn struct{ run store.Owner }
+
+func (e *openTurn) Error() string { return "run " + e.run.Workflow + " has a turn open in the session" }
+
+// checkAlone is for a run that heads its line. It fails with an *openTurn while an earlier run of the same memory is open.
+func (j *job) checkAlone(ctx context.Context, own store.Place) error {
+	earlier, err := j.Runs.StartedBefore(ctx, own.Session, own.Began)
+	if err != nil {
+		return err
+	}
+	for _, run := range earlier {
+		p := j.programOf(ctx, run.Pin)
+		if run.Owner == j.owner() || p == nil || !slices.Contains(own.Memories, p.Agents[0].Memory.Name) {
+			continue
+		}
+		// One that has given its lock up is only about to close, and must not make this run wait or fail.
+		finished, err := j.Store.HasFinished(ctx, run.Owner, run.Execution)
+		if err != nil {
+			return err
+		}
+		open, err := j.Runs.IsOpen(ctx, run.Owner) // The server's list lags.
+		if err != nil {
+			return err
+		}
+		if open && !finished {
+			return &openTurn{run.Owner}
+		}
+	}
+	return nil
+}
+
+// programOf gives nil for a run whose program cannot be read.
+func (j *job) programOf(ctx context.Context, other effect.PinRequest) *ir.Program {
+	hash, err := j.version(ctx, other)
+	if err != nil {
+		return nil
+	}
+	p, err := j.program(ctx, hash)
+	if err != nil {
+		return nil
+	}
+	return p.Program
 }
 
 func (j *job) keepPlaces(ctx context.Context, own store.Place) error {
@@ -86,7 +140,7 @@ func (j *job) keepPlaces(ctx context.Context, own store.Place) error {
 	earlier, lookErr := j.Runs.StartedBefore(looking, own.Session, own.Began)
 	for _, run := range earlier {
 		place := store.Place{Server: own.Server, Session: own.Session, Began: run.Began, Memories: j.sharedMemories(ctx, run.Pin)}
-		if len(place.Memories) == 0 {
+		if len(place.Memories) == 0 || run.Resumed {
 			continue
 		}
 		if err := j.Store.KeepPlace(ctx, run.Owner, place, time.Now().Add(latePatience)); err != nil {
@@ -98,12 +152,8 @@ func (j *job) keepPlaces(ctx context.Context, own store.Place) error {
 
 // sharedMemories gives those of this run's memories that another is going to lock. One whose program cannot be read locks none.
 func (j *job) sharedMemories(ctx context.Context, other effect.PinRequest) (shared []string) {
-	hash, err := j.version(ctx, other)
-	if err != nil {
-		return nil
-	}
-	p, err := j.program(ctx, hash)
-	if err != nil {
+	p := j.programOf(ctx, other)
+	if p == nil {
 		return nil
 	}
 	for _, state := range p.States {

@@ -32,6 +32,9 @@ func (j *job) begin(ctx context.Context) (effect.Result, error) {
 	if held, ok := errors.AsType[*store.HeldError](err); ok {
 		return effect.Result{Session: &effect.Session{LockedBy: held.By.Workflow}}, nil
 	}
+	if open, ok := errors.AsType[*openTurn](err); ok {
+		return effect.Result{Session: &effect.Session{LockedBy: open.run.Workflow, Silent: true}}, nil
+	}
 	if errors.Is(err, store.ErrStale) {
 		return failed("concurrency", err), nil
 	}
@@ -46,10 +49,6 @@ func (j *job) begin(ctx context.Context) (effect.Result, error) {
 }
 
 func (j *job) commit(ctx context.Context) (effect.Result, error) {
-	if j.Commit.Abandon {
-		j.abandon(ctx)
-		return effect.Result{}, nil
-	}
 	changes := map[string]store.Change{}
 	for _, v := range j.Commit.State {
 		stored, err := v.Value.MarshalJSON()
@@ -68,6 +67,13 @@ func (j *job) commit(ctx context.Context) (effect.Result, error) {
 		changes[e.Memory] = change
 	}
 	by := j.attempt(ctx)
+	if j.Commit.Abandon {
+		if err := j.Store.Note(ctx, store.Turn{By: by, Session: j.Run.Session, Changes: changes}); err != nil {
+			return effect.Result{}, err
+		}
+		j.abandon(ctx)
+		return effect.Result{}, nil
+	}
 	err := j.Store.Commit(ctx, store.Turn{
 		By: by, Key: j.Run.Key, Reset: j.Run.Execution != "" && j.Run.Execution != by.Execution,
 		Session: j.Run.Session, Locked: j.Commit.Locked, Version: j.Commit.Version, Changes: changes, Release: j.Commit.Release,

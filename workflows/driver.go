@@ -50,6 +50,8 @@ type driver struct {
 	waits     []wait // by moment, then step
 	alarm     alarm
 	approvals approvals
+	receives  listed
+	mail      mail
 	wakeups   wakeups
 	affinity  affinity
 	stored    []storedResult // not yet fetched
@@ -63,15 +65,16 @@ type driver struct {
 	// execution is the run ID that the run believes it has. A worker that sees another knows of a reset.
 	execution string
 
-	task       workflowTask
-	digest     string
-	fuel       int64
-	fuelLimit  int64
-	savedBytes int  // of the snapshot that this execution began with
-	intake     int  // bytes of stored results fetched
-	heavy      bool // it holds too much for its workflow tasks' timeout
-	canceled   bool
-	progressed bool // so a rollover cannot repeat without anything being done
+	task          workflowTask
+	digest        string
+	fuel          int64
+	fuelLimit     int64
+	savedBytes    int  // of the snapshot that this execution began with
+	intake        int  // bytes of stored results fetched
+	heavy         bool // it holds too much for its workflow tasks' timeout
+	canceled      bool
+	unusedChanged bool // since the memo was written
+	progressed    bool // so a rollover cannot repeat without anything being done
 }
 
 // workflowTask counts what the current workflow task has done.
@@ -120,8 +123,12 @@ func (d *driver) drive() (result converter.RawValue, err error) {
 			return result, err
 		}
 		switch {
-		case outcome != nil && len(d.records) == 0:
+		case (outcome != nil || rolling) && d.machine.Version.Has(rules.Inbox) && d.hasMail():
+			// No letter may be left behind in this execution.
+		case outcome != nil && len(d.records) == 0 && !d.releases():
 			return d.conclude(outcome)
+		case outcome != nil && len(d.records) == 0:
+			d.release()
 		case d.wantsUpgrade() && (len(d.flights) == 0 || d.machine.IsEnding()):
 			err = d.upgrade()
 		case rolling && len(d.flights) == 0:
@@ -152,6 +159,7 @@ func (d *driver) watchDecisions() {
 func (d *driver) showStanding(s contract.Standing) {
 	if d.hooks.Stands != nil {
 		s.Pinned, s.Options, s.Session, s.FirstRun, s.Save = d.pinned, d.options, d.session(), d.firstRun, d.machine.Save
+		s.Check, s.Notes = d.machine.Check, d.machine.Notes
 		s.HostQueue = func() string { return d.affinity.Queue }
 		d.hooks.Stands(s)
 	}
@@ -164,7 +172,7 @@ func (d *driver) gather() {
 		d.machine.Cancel()
 	}
 	d.startClocks()
-	d.takeAnswers()
+	d.takeMail()
 	d.takeUpgrades()
 	d.takeResults()
 	d.takeDue()
@@ -173,7 +181,7 @@ func (d *driver) gather() {
 }
 
 func (d *driver) anyReady() bool {
-	return (d.cancelable.Err() != nil && !d.canceled) || d.approvals.signals.Len() > 0 || d.alarm.rang() || d.wakeupReady() || d.upgrades.signals.Len() > 0 ||
+	return (d.cancelable.Err() != nil && !d.canceled) || d.hasMail() || d.alarm.rang() || d.wakeupReady() || d.upgrades.signals.Len() > 0 ||
 		slices.ContainsFunc(d.flights, func(f *flight) bool { return f.future.IsReady() })
 }
 
@@ -209,9 +217,9 @@ func (d *driver) work() (busy bool) {
 }
 
 func (d *driver) showIssue(out machine.Output) {
-	if d.hooks.Issued != nil && len(out.Effects)+len(out.Records)+len(out.Cancels) > 0 {
+	if d.hooks.Issued != nil && len(out.Effects)+len(out.Records)+len(out.Cancels)+len(out.Receipts) > 0 {
 		d.hooks.Issued(contract.Issue{
-			Now: d.now(), Effects: out.Effects, Records: out.Records, Cancels: out.Cancels,
+			Now: d.now(), Effects: out.Effects, Records: out.Records, Cancels: out.Cancels, Receipts: out.Receipts,
 			Pinned: &d.pinned, Options: d.options, Save: d.machine.Save, Open: d.machine.OpenCalls,
 		})
 	}
@@ -224,6 +232,7 @@ func (d *driver) accept(out machine.Output) (resolved bool) {
 		workflow.GetLogger(d.ctx).Error("the machine met a fault", "cause", cause)
 	}
 	d.records = append(d.records, out.Records...)
+	d.takeReceipts(out.Receipts)
 	for _, e := range out.Effects {
 		switch e.Kind() {
 		case effect.KindTimer:
@@ -234,6 +243,9 @@ func (d *driver) accept(out machine.Output) (resolved bool) {
 			if d.hooks.Asked != nil && !workflow.IsReplaying(d.ctx) {
 				d.hooks.Asked(workflow.GetInfo(d.ctx).WorkflowExecution.ID, *e.Approval)
 			}
+		case effect.KindReceive:
+			d.addWait(wait{until: e.Receive.Until, step: e.Step, summary: e.Summary})
+			d.receives.add(e)
 		case effect.KindModel, effect.KindCompact, effect.KindTool, effect.KindBegin, effect.KindContext, effect.KindCommit,
 			effect.KindSecret, effect.KindAffinity, effect.KindUnknown:
 			d.queue = append(d.queue, job{Effect: e, traits: d.machine.TraitsOf(e)})
@@ -245,7 +257,7 @@ func (d *driver) accept(out machine.Output) (resolved bool) {
 	slices.Sort(out.Cancels)
 	canceled := func(step int) bool { _, found := slices.BinarySearch(out.Cancels, step); return found }
 	resolved = d.withdraw(func(j job) bool { return canceled(j.Step) })
-	d.approvals.remove(canceled)
+	d.unlist(canceled)
 	for _, f := range d.flights {
 		if canceled(f.Step) {
 			f.canceled = true

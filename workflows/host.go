@@ -111,11 +111,15 @@ func (d *driver) move(j job) {
 	d.queue, d.progressed = append(d.queue, j), true
 }
 
+// releases reports whether release is a step of the loop, so that letters which come during it are still answered.
+func (d *driver) releases() bool { return d.affinity.Residents && d.machine.Version.Has(rules.Inbox) }
+
 // release closes what the run has open. If that fails, the host does it when it sees that the run is over.
 func (d *driver) release() {
 	if !d.affinity.Residents {
 		return
 	}
+	defer func() { d.affinity.Residents = false }()
 	j := job{id: "release", queue: d.affinity.Queue, Effect: effect.Effect{Name: "orchard.release", Summary: "close the browser and MCP servers", Affinity: &effect.AffinityUse{Release: true}}}
 	options := d.activityOptions(j)
 	options.ScheduleToStartTimeout, options.StartToCloseTimeout, options.RetryPolicy = releasePatience, releaseDeadline, retries(1)

@@ -67,7 +67,7 @@ func (d *driver) upgrade() error {
 	switch {
 	case move.To == "":
 		plan.Refusal = `the signal takes an object such as {"to": "latest"}`
-	case d.canceled || d.machine.IsEnding():
+	case d.canceled || d.machine.IsEnding() || d.machine.IsStopping():
 		plan.Refusal = "it is ending"
 	default:
 		request := contract.PlanRequest{Move: move, Agent: d.agent(), Open: true}
@@ -96,9 +96,10 @@ func (d *driver) adopt(plan contract.Plan) error {
 	if plan.HostQueue != "" {
 		d.affinity.Known, d.affinity.Queue = true, plan.HostQueue
 	}
-	d.approvals.remove(func(int) bool { return true })
+	d.unlist(func(int) bool { return true })
 	d.progressed = true
+	d.unusedChanged = d.machine.Totals().Unused.Count > 0
 	d.showStanding(contract.Standing{Plan: &plan})
-	d.accept(machine.Output{Effects: d.machine.Waiting(), Records: plan.Records})
+	d.accept(machine.Output{Effects: d.machine.Waiting(), Records: plan.Records, Receipts: plan.Receipts})
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 const (
 	shownItems      = contract.MemoApprovalsShown
 	memoSummarySize = 1000
+	memoSchemaSize  = 500
 )
 
 var (
@@ -35,23 +36,59 @@ func (d *driver) publish() error {
 		d.hooks.Paused(workflow.GetInfo(d.ctx).WorkflowExecution.ID, d.machine.Progress())
 	}
 	workflow.SetCurrentDetails(d.ctx, d.details())
-	if !d.approvals.changed {
+	entries := d.changedMemo()
+	if len(entries) == 0 {
 		return nil
 	}
-	d.approvals.changed = false
-	shown := []effect.Approval{}
-	for _, e := range firstFew(d.approvals.open) {
-		request := *e.Approval
-		request.Summary = value.Clip(request.Summary, memoSummarySize)
-		shown = append(shown, request)
-	}
-	if err := workflow.UpsertMemo(d.ctx, memo{contract.MemoApprovals: shown}); err != nil {
+	waitsChanged := d.approvals.changed || d.receives.changed
+	d.approvals.changed, d.receives.changed, d.unusedChanged = false, false, false
+	if err := workflow.UpsertMemo(d.ctx, entries); err != nil || !waitsChanged {
 		return err
 	}
-	if len(shown) == 0 {
-		return d.index(waitingKey.ValueUnset())
+	switch {
+	case len(d.approvals.open) > 0:
+		return d.index(waitingKey.ValueSet(contract.WaitingForApproval))
+	case len(d.receives.open) > 0:
+		return d.index(waitingKey.ValueSet(contract.WaitingForEvent))
 	}
-	return d.index(waitingKey.ValueSet(contract.WaitingForApproval))
+	return d.index(waitingKey.ValueUnset())
+}
+
+func (d *driver) changedMemo() memo {
+	entries := memo{}
+	if d.approvals.changed {
+		entries[contract.MemoApprovals] = shortRequests(firstFew(d.approvals.open))
+	}
+	if d.receives.changed {
+		entries[contract.MemoEvents] = shortReceives(firstFew(d.receives.open))
+	}
+	if d.unusedChanged {
+		entries[contract.MemoUnused] = d.machine.Totals().Unused
+	}
+	return entries
+}
+
+func shortRequests(open []effect.Effect) []effect.Approval {
+	shown := []effect.Approval{}
+	for _, e := range open {
+		request := *e.Approval
+		request.Summary = value.Clip(request.Summary, memoSummarySize)
+		if len(request.Schema) > memoSchemaSize {
+			request.Schema = ""
+		}
+		shown = append(shown, request)
+	}
+	return shown
+}
+
+func shortReceives(open []effect.Effect) []effect.Receive {
+	shown := []effect.Receive{}
+	for _, e := range open {
+		wait := *e.Receive
+		wait.Schema = ""
+		shown = append(shown, wait)
+	}
+	return shown
 }
 
 func firstFew[T any](items []T) []T { return items[:min(len(items), shownItems)] }

@@ -142,7 +142,7 @@ func (d *driver) takeDue() {
 			d.queue = append(d.queue, *w.retry)
 			continue
 		}
-		d.approvals.remove(func(step int) bool { return step == w.step })
+		d.unlist(func(step int) bool { return step == w.step })
 		d.resolve(w.step, effect.Result{})
 	}
 }

@@ -71,11 +71,22 @@ type carried struct {
 func (h *runner) execute(ctx workflow.Context, args converter.EncodedValues) (result converter.RawValue, err error) {
 	defer func() { h.showFailure(ctx, err) }()
 	var inputs [4]converter.RawValue
-	if err := args.Get(&inputs[0], &inputs[1], &inputs[2], &inputs[3]); err != nil {
-		return result, badInput(err)
+	if args.HasValues() { // The Temporal UI sends none for an empty Data box.
+		if err := args.Get(&inputs[0], &inputs[1], &inputs[2], &inputs[3]); err != nil {
+			return result, badInput(err)
+		}
 	}
-	var input json.RawMessage
 	d := newDriver(ctx, h)
+	if err := d.openMail(); err != nil {
+		return result, err
+	}
+	result, err = d.execute(inputs)
+	d.closeMail(err)
+	return result, err
+}
+
+func (d *driver) execute(inputs [4]converter.RawValue) (result converter.RawValue, err error) {
+	var input json.RawMessage
 	if err := decode(inputs[0], &input); err != nil {
 		return result, badInput(fmt.Errorf("the first input must be JSON: %w", err))
 	}
@@ -143,7 +154,7 @@ func (d *driver) open(opening contract.Opening) error {
 	}
 	opened, err := machine.New(program, machine.Start{
 		Version: d.pinned.Machine, ID: workflow.GetInfo(d.ctx).WorkflowExecution.ID, Session: d.session(), Attended: d.options.Attended,
-		SkipStart: d.options.SkipStart || d.pinned.SkipStart, Triggered: d.options.Triggered,
+		SkipStart: d.options.SkipStart || d.pinned.SkipStart, Triggered: d.options.Triggered, WhenBusy: d.options.WhenBusy,
 		Handler: opening.Handler, Skill: opening.Skill, Input: opening.Input, Began: opening.Began,
 	})
 	if err != nil {
@@ -274,7 +285,11 @@ type memo = map[string]any
 
 func (d *driver) totals() memo {
 	totals := d.machine.Totals()
-	return memo{contract.MemoUsage: totals.Usage, contract.MemoStoppedBy: totals.StoppedBy, contract.MemoDigest: d.digest}
+	entries := memo{contract.MemoUsage: totals.Usage, contract.MemoStoppedBy: totals.StoppedBy, contract.MemoDigest: d.digest}
+	if totals.Cap != nil {
+		entries[contract.MemoCap] = totals.Cap
+	}
+	return entries
 }
 
 func (d *driver) rollOver() error {

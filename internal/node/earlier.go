@@ -70,8 +70,8 @@ func (r *serverRuns) startOf(ctx context.Context, info *workflowpb.WorkflowExecu
 		return found, err
 	}
 	started := events[0].GetWorkflowExecutionStartedEventAttributes()
-	// A rollover and a fork have more inputs, and a run with a delay is not yet due.
-	if inputs := started.GetInput().GetPayloads(); len(inputs) == 2 && started.GetFirstWorkflowTaskBackoff().AsDuration() == 0 {
+	// A run with a delay is not yet due.
+	if inputs := started.GetInput().GetPayloads(); len(inputs) >= 2 && started.GetFirstWorkflowTaskBackoff().AsDuration() == 0 {
 		var options contract.Options
 		_ = converter.GetDefaultDataConverter().FromPayload(inputs[1], &options) // someone else's workflow names no session
 		agent, _, _ := strings.Cut(info.GetType().GetName(), ".")
@@ -79,6 +79,8 @@ func (r *serverRuns) startOf(ctx context.Context, info *workflowpb.WorkflowExecu
 			Owner: store.Owner{Workflow: execution.GetWorkflowId(), FirstRun: started.GetFirstExecutionRunId()},
 			Began: events[0].GetEventTime().AsTime().UnixMicro(),
 			Pin:   effect.PinRequest{Agent: agent, Program: options.Program},
+			// A rollover and a fork have more inputs.
+			Execution: execution.GetRunId(), Resumed: len(inputs) > 2,
 		}}
 	}
 	r.starts.Put(execution.GetRunId(), found, 1)

@@ -166,6 +166,12 @@ func (t *tx) leaveLines(run Owner) {
 	t.exec(`DELETE FROM waiters WHERE workflow = $1 AND first_run = $2`, []byte(run.Workflow), []byte(run.FirstRun))
 }
 
+// HasFinished reports whether an execution has committed its run's last turn.
+func (s *Store) HasFinished(ctx context.Context, run Owner, execution string) (bool, error) {
+	outcomes, err := collect(ctx, s, column[bool], `SELECT outcome FROM marks WHERE subject = $1 AND execution = $2`, run.subject(), execution)
+	return slices.Contains(outcomes, true), err
+}
+
 // Ahead names the run that a waiting one is behind now: the holder of its session, or else the head of its line.
 // It is empty if the run is next.
 func (s *Store) Ahead(ctx context.Context, workflow string) (ahead string, inLine bool, err error) {

@@ -59,6 +59,20 @@ func (s *Store) Commit(ctx context.Context, turn Turn) error {
 	})
 }
 
+// Note adds the messages of a turn that is not going to be committed. However often one run leaves the same words, they are added once.
+func (s *Store) Note(ctx context.Context, turn Turn) error {
+	if len(turn.Changes) == 0 {
+		return nil
+	}
+	turn.Key = turn.By.FirstRun + " note"
+	return s.writeIdempotent(ctx, func(t *tx) error {
+		for _, memory := range slices.Sorted(maps.Keys(turn.Changes)) {
+			t.apply(turn, memory)
+		}
+		return nil
+	})
+}
+
 // committedByRelease1 looks for the bare key under which that release recorded a commit.
 func (t *tx) committedByRelease1(key string) bool {
 	return t.scan(column(new(int64)), `SELECT written FROM commits WHERE id = $1`, []byte(key))

@@ -28,21 +28,27 @@ func (c *Conversation) Size() int64 {
 }
 
 // Compact gives a smaller conversation, which is not saved yet, or else the text that
-// must first be summarised. It always keeps the goal and the last exchange, and
+// must first be summarised. It always keeps the goal, what people added to it, and the last exchange, and
 // removes a call only together with its result.
 func (c *Conversation) Compact(ask *effect.Compact) (smaller *Conversation, old string) {
 	goal, last := 0, len(c.Messages)
 	for i, m := range c.Messages {
-		if m.Role == effect.User && !m.Summary {
+		if m.Role == effect.User && !m.Summary && !m.Steers {
 			goal, last = i, len(c.Messages)
 		} else if len(m.Calls) > 0 {
 			last = i
 		}
 	}
+	instructions := []provider.Message{c.Messages[goal]}
+	for _, m := range c.Messages[:last] {
+		if m.Steers {
+			instructions = append(instructions, m)
+		}
+	}
 	smaller = &Conversation{System: c.System, Tools: c.Tools, Messages: slices.Clone(c.Messages)}
 	if ask.Summary != "" {
 		summary := provider.Message{Message: effect.Message{Role: effect.User, Text: ask.Summary, Summary: true}}
-		smaller.Messages = append([]provider.Message{c.Messages[goal], summary}, c.Messages[last:]...)
+		smaller.Messages = slices.Concat(instructions, []provider.Message{summary}, c.Messages[last:])
 	} else {
 		size := c.Size()
 		for i := 0; i < last && size > ask.Target; i++ {
@@ -51,7 +57,7 @@ func (c *Conversation) Compact(ask *effect.Compact) (smaller *Conversation, old 
 			}
 		}
 		// A summary is worth its price only if it frees a good part of the window.
-		rest := Conversation{System: c.System, Tools: c.Tools, Messages: append([]provider.Message{c.Messages[goal]}, c.Messages[last:]...)}
+		rest := Conversation{System: c.System, Tools: c.Tools, Messages: slices.Concat(instructions, c.Messages[last:])}
 		if size > ask.Target && size-rest.Size() > ask.Target/2 {
 			return nil, record(c.Messages[:last], int(ask.Limit*3/4))
 		}

@@ -61,7 +61,8 @@ type Plan struct {
 
 	Pinned    effect.Pinned     `json:"pinned,omitzero"`
 	Machine   json.RawMessage   `json:"machine,omitempty"`
-	Records   []effect.Record   `json:"records,omitempty"` // that the run has not written before
+	Records   []effect.Record   `json:"records,omitempty"`  // that the run has not written before
+	Receipts  []effect.Receipt  `json:"receipts,omitempty"` // that change what a sender was told
 	Options   Options           `json:"options,omitzero"`
 	FirstRun  string            `json:"first_run,omitempty"` // which its idempotency keys begin with
 	Keepers   map[string]string `json:"keepers,omitempty"`

@@ -6,6 +6,7 @@ package effect
 import (
 	"encoding/json"
 	"strconv"
+	"strings"
 
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
@@ -174,7 +175,7 @@ type Answer struct {
 // Receive waits for an event until a moment, in Unix milliseconds. The machine withdraws it when one comes.
 type Receive struct {
 	Name   string `json:"name"`
-	Schema JSON   `json:"schema"`
+	Schema JSON   `json:"schema,omitempty"`
 	Until  int64  `json:"until"`
 	// Endless is set when the program gave no timeout, so that Until is only as far as a timer reaches.
 	Endless bool `json:"endless,omitempty"`
@@ -247,6 +248,11 @@ const DeadlineName = "timeout"
 
 // IsDeadline tells the timer of a @timeout from a wait.
 func (e Effect) IsDeadline() bool { return e.Timer != nil && e.Name == DeadlineName }
+
+// IsOwnWait tells the machine's waits, for a provider or for the session, from a program's sleeps.
+func (e Effect) IsOwnWait() bool {
+	return e.Timer != nil && !e.IsDeadline() && !strings.HasPrefix(e.Summary, "sleep ")
+}
 
 // KeeperKey names what a call of a tool with these traits needs its worker to have kept.
 func (e Effect) KeeperKey(traits ir.Traits) string {

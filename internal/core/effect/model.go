@@ -64,6 +64,7 @@ type Message struct {
 	CallID  string `json:"call_id,omitempty"` // of a tool's result
 	IsError bool   `json:"is_error,omitempty"`
 	Summary bool   `json:"summary,omitempty"` // a user's message that stands for earlier ones
+	Steers  bool   `json:"steers,omitempty"`  // a user's message that came after the goal
 }
 
 // Call is a model's call of a tool.

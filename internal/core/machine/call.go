@@ -206,21 +206,23 @@ func (c *procedureCall) start(m *Machine, t *task, f *ir.Func) error {
 			return err
 		}
 	}
-	names := make([]string, len(f.Params))
-	for i, p := range f.Params {
-		names[i] = p.Name
+	record := effect.Record{Kind: strings.Replace(string(f.Kind), "fn", "tool", 1), Name: f.Name, Args: m.showArguments(t, f), At: m.program.Where(f, 0)}
+	if f.Unsafe && m.Stop != nil && !t.Ambient.Unsafe { // Even if it was approved, it has not begun.
+		t.freeze()
+		return nil
 	}
-	args := m.show(value.Map(entries(names, t.locals())...))
 	if f.Agent >= 0 && !slices.Contains(t.Ambient.Agents, f.Agent) {
 		m.enterAgent(t, f.Agent)
 	}
 	if f.Unsafe && !f.Preapproved && !m.policy(t).AllowUnsafeTools {
-		if ok, err := m.approved(t, "unsafe", f.Name+" "+args); !ok {
+		if ok, err := c.approvedArguments(m, t, &record); !ok {
 			return err
 		}
 	}
-	record := effect.Record{Kind: strings.Replace(string(f.Kind), "fn", "tool", 1), Name: f.Name, Args: args, At: m.program.Where(f, 0)}
 	c.Span = m.open(t, record, policy.Scope{}, f.Kind == ir.FuncSkill)
+	if f.Unsafe && !t.Ambient.Unsafe && m.Version.Has(rules.Inbox) {
+		t.Ambient.UnsafeCall = &deed{Call: c.Span.Record.Step, Text: f.Name + " " + c.Span.Record.Args}
+	}
 	t.Ambient.Unsafe = t.Ambient.Unsafe || f.Unsafe
 	if c.ByModel {
 		t.Ambient.ReplyTask, t.Ambient.ReplyCall = t.ID, c.Span.Record.Step
@@ -243,6 +245,10 @@ func (c *procedureCall) start(m *Machine, t *task, f *ir.Func) error {
 		return nil
 	}
 	return err
+}
+
+func (m *Machine) showArguments(t *task, f *ir.Func) string {
+	return m.show(value.Map(entries(paramNames(f), t.locals())...))
 }
 
 // expire cancels all that the call started, at once: it may be computing and never wait.

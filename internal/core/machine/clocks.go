@@ -1,10 +1,6 @@
 package machine
 
-import (
-	"slices"
-
-	"github.com/orchard/orchard/internal/core/effect"
-)
+import "slices"
 
 // IdleDeadlines gives the steps of the @timeouts whose calls have none of the busy steps beneath them.
 // While the machine is not run, such a call can do nothing about its time.
@@ -22,15 +18,9 @@ func (m *Machine) IdleDeadlines(busy []int) (idle []int) {
 	})
 }
 
-// Extend gives a @timeout or a request more time.
+// Extend gives a @timeout, a request or a receive more time. A sleep ends when it would have.
 func (m *Machine) Extend(step int, millis int64) {
-	switch p := m.Pending[step]; {
-	case p == nil:
-	case p.Deadline:
-		p.Effect.Timer = &effect.Timer{Until: p.Effect.Timer.Until + millis}
-	case p.Effect.Approval != nil:
-		extended := *p.Effect.Approval
-		extended.Until += millis
-		p.Effect.Approval = &extended
+	if p := m.Pending[step]; p != nil && (p.Deadline || p.Effect.Timer == nil) {
+		p.Effect = p.Effect.Postponed(millis)
 	}
 }

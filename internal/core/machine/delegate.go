@@ -8,6 +8,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -15,6 +16,7 @@ const (
 	maxToolResult = 48 << 10
 	maxQuery      = 4 << 10
 	maxFailures   = 3
+	maxNotes      = 20
 )
 
 type phase string
@@ -26,6 +28,7 @@ const (
 	admitting  phase = "admitting"
 	confirming phase = "confirming"
 	calling    phase = "calling"
+	stopped    phase = "stopped"
 )
 
 // delegation is the loop of model call, its tool calls, and their results. Its local is the goal.
@@ -41,12 +44,21 @@ type delegation struct {
 	Model        modelCall     `json:"model"`
 	Calls        []effect.Call `json:"calls,omitempty"` // those of the last reply that have no result yet
 	Key          string        `json:"key,omitempty"`   // of Calls[0]
+	Notes        []string      `json:"notes,omitempty"` // for the result of Calls[0]
+	// Reopened is the answer with which it would have ended, but for a message that has yet to join a request.
+	Reopened *string `json:"reopened,omitempty"`
 
 	Compaction *compaction `json:"compaction,omitempty"`
 	Compacted  int64       `json:"compacted,omitempty"` // Conversation.Likely after the last one
 }
 
+func (d *delegation) isOutermost() bool { return d.Remembers }
+
 func (m *Machine) startDelegation(t *task) error {
+	if m.Stop != nil {
+		t.freeze()
+		return nil
+	}
 	options := t.pop()
 	goal, err := value.Text(t.pop())
 	if err != nil {
@@ -60,11 +72,12 @@ func (m *Machine) startDelegation(t *task) error {
 		Throws: options.Get("on_limit").Str() == "throw", Remembers: t.Ambient.Delegations == 0,
 		Model: modelCall{Name: "delegate", Summary: "delegate " + value.Clip(goal, 60), Keep: true, Shrinks: true},
 	}
+	d.Model.Steerable = d.isOutermost() && m.Version.Has(rules.Inbox)
 	if d.Picked, err = m.toolNames(options.Get("tools")); err != nil {
 		return err
 	}
 	if depth := m.policy(t).MaxDelegateDepth; t.Ambient.Delegations >= depth {
-		m.StoppedBy = "max_delegate_depth"
+		m.noteDepth(t, depth)
 		message := fmt.Sprintf("delegation too deep: max_delegate_depth reached (%d)", depth)
 		m.decide(t, "depth", "refused", "%s", message)
 		if d.Throws {
@@ -100,8 +113,14 @@ func (m *Machine) toolNames(list value.Value) ([]string, error) {
 }
 
 func (d *delegation) resume(m *Machine, t *task) error {
+	if m.Stop != nil && d.Phase != calling && d.Phase != stopped && t.Result == nil {
+		t.freeze()
+		return nil
+	}
 	var err error
 	switch d.Phase {
+	case stopped:
+		return d.conclude(m, t, stoppedKind, "["+m.Stop.String()+"]")
 	case preparing:
 		err = d.prepare(m, t)
 	case thinking:
@@ -116,8 +135,11 @@ func (d *delegation) resume(m *Machine, t *task) error {
 		d.answer(m, m.show(t.pop()), false)
 	}
 	var breach *policy.Breach
-	if errors.As(err, &breach) && !d.Throws {
-		m.StoppedBy = breach.Cap
+	if errors.As(err, &breach) && d.Reopened != nil { // No cap may cost the answer that there already was.
+		return d.conclude(m, t, "ok", *d.Reopened)
+	}
+	if breach != nil && !d.Throws {
+		m.noteCap(breach)
 		return d.conclude(m, t, "policy", "[stopped by policy: "+breach.Error()+"]")
 	}
 	return err
@@ -182,6 +204,9 @@ func (d *delegation) think(m *Machine, t *task) error {
 		return nil
 	}
 	reply, err := d.Model.advance(m, t, &d.Conversation)
+	if d.Model.InFlight {
+		d.Reopened = nil
+	}
 	if errors.Is(err, errOverflow) {
 		d.startCompaction(m, t)
 		return nil
@@ -189,17 +214,28 @@ func (d *delegation) think(m *Machine, t *task) error {
 	if reply == nil {
 		return err
 	}
-	if len(reply.Calls) == 0 {
+	if len(reply.Calls) > 0 {
+		d.Calls, d.Phase = reply.Calls, admitting
+	} else if !d.reopens(m, reply.Text) {
 		return d.conclude(m, t, "ok", reply.Text)
 	}
-	d.Calls, d.Phase = reply.Calls, admitting
 	return nil
+}
+
+// reopens reports whether a message has come that the model must hear before it may end with an answer.
+func (d *delegation) reopens(m *Machine, answer string) bool {
+	if !d.Model.Steerable || !m.hasMessages() || m.Stop != nil {
+		return false
+	}
+	d.Reopened = &answer
+	return true
 }
 
 func (d *delegation) conclude(m *Machine, t *task, outcome, answer string) error {
 	_, index := m.here(t)
 	if memory := m.program.Agents[index].Memory; d.Remembers && memory.Conversation {
-		m.Exchanges = append(m.Exchanges, effect.Exchange{Memory: memory.Name, Goal: t.locals()[0].Str(), Answer: answer})
+		said := strings.Join(append([]string{t.locals()[0].Str()}, d.Model.Heard...), "\n\n")
+		m.Exchanges = append(m.Exchanges, effect.Exchange{Memory: memory.Name, Goal: said, Answer: answer})
 	}
 	d.Span.close(m, t, outcome, answer)
 	return m.finish(t, value.Str(answer))
@@ -221,7 +257,11 @@ func (d *delegation) admit(m *Machine, t *task) error {
 	call := d.Calls[0]
 	args, err := argumentsOf(call)
 	if result, given := args.Lookup("result"); call.Name == taskComplete.Name && given {
-		return d.conclude(m, t, "ok", result.String())
+		if !d.reopens(m, result.String()) {
+			return d.conclude(m, t, "ok", result.String())
+		}
+		d.postponeEnd()
+		return nil
 	}
 	if ok, err := m.countToolCall(t); !ok {
 		return err
@@ -233,6 +273,14 @@ func (d *delegation) admit(m *Machine, t *task) error {
 	d.Key, d.Phase = digest(fmt.Sprint(agent, call.Name, "\x00", call.Args)), confirming
 	m.Ledger.Scopes[d.Span.Scope].Outside, t.Ambient.Repeating = false, false
 	return nil
+}
+
+// postponeEnd answers task_complete, and the calls after it, which would never have been made.
+func (d *delegation) postponeEnd() {
+	for _, call := range d.Calls {
+		d.Conversation.add(effect.Message{Role: effect.Tool, CallID: call.ID, Text: "Not done: the user has sent another message, which follows."})
+	}
+	d.Calls, d.Phase = nil, thinking
 }
 
 // confirm starts the call, unless it must be refused; the model is told of a refusal.
@@ -268,11 +316,15 @@ func (d *delegation) confirm(m *Machine, t *task) {
 }
 
 func (d *delegation) catch(m *Machine, t *task, err *thrown) bool {
-	if d.Phase != calling {
+	switch {
+	case m.isStop(err) && !d.Throws:
+		d.Phase = stopped
+	case m.isStop(err) || d.Phase != calling:
 		return false
+	default:
+		d.fail(m, err)
 	}
 	t.stack = t.stack[:t.top().Base+1]
-	d.fail(m, err)
 	return true
 }
 
@@ -295,6 +347,8 @@ func (d *delegation) answer(m *Machine, text string, failed bool) {
 	if m.Ledger.Scopes[d.Span.Scope].Outside {
 		text = fence(text)
 	}
+	text = strings.Join(append(d.Notes, text), "\n")
+	d.Notes = nil
 	if failed {
 		text = value.Map(entry("error", value.Str(text))).String()
 	}

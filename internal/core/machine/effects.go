@@ -28,6 +28,7 @@ type pending struct {
 	Reservation *policy.Reservation `json:"reservation,omitempty"`
 	Raises      *policy.Breach      `json:"raises,omitempty"` // the cap that an approval would raise
 	Deadline    bool                `json:"deadline,omitempty"`
+	Deed        *deed               `json:"deed,omitempty"`
 }
 
 // issue hands out an effect of t's without waiting for it. An empty Summary becomes its Name.
@@ -81,13 +82,13 @@ func (m *Machine) cancelEffect(step int) {
 	}
 	m.output.Cancels = append(m.output.Cancels, step)
 	p.Canceled, p.Task = true, 0
-	if p.Effect.Timer != nil || p.Effect.Approval != nil {
+	if p.Effect.IsWait() {
 		m.forget(p)
 	}
 }
 
 func (m *Machine) countsInBacklog(p *pending) bool {
-	return p.Effect.Timer == nil && p.Effect.Approval == nil && m.Version.Has(rules.SmallSnapshots)
+	return !p.Effect.IsWait() && m.Version.Has(rules.SmallSnapshots)
 }
 
 func (m *Machine) forget(p *pending) {
@@ -119,8 +120,14 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 		m.Idle = 0 // Reading many large results is no runaway.
 	}
 	m.AsksBeforeRepeats = m.AsksBeforeRepeats || result.Reset
-	if request := p.Effect.Approval; request != nil {
-		m.decided(p.Effect.At, "approval", verdictOf(result.Answer), "%s: %s", request.ID, request.Summary)
+	if p.Effect.Approval != nil {
+		m.closeRequest(p.Effect, result.Answer)
+	}
+	if p.Effect.Receive != nil && result.Value == nil {
+		m.closeReceive(p.Effect, "timeout", &keptLetter{})
+	}
+	if p.Deed != nil && !result.Unsent {
+		m.Deeds.add(*p.Deed, result)
 	}
 	if p.Reservation != nil {
 		m.settle(p, result)

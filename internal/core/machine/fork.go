@@ -18,13 +18,10 @@ func (m *Machine) Fork(id, session string, attended, mayRepeat bool, now int64) 
 		s.Since += now - m.Now
 	}
 	for _, step := range sortedKeys(m.Pending) {
-		switch e := m.Pending[step].Effect; {
-		case e.Timer != nil:
-			e.Timer.Until += now - m.Now
-		case e.Approval != nil:
-			e.Approval.Until += now - m.Now
-		case e.Commit != nil:
-			e.Commit.Locked = nil
+		p := m.Pending[step]
+		p.Effect = p.Effect.Postponed(now - m.Now)
+		if p.Effect.Commit != nil {
+			p.Effect.Commit.Locked = nil
 		}
 	}
 	m.Now = now

@@ -4,16 +4,17 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
 const (
-	attendedWaitMS    = 60_000
-	unattendedWaitMS  = 3_600_000
-	maxApprovalLength = 256 << 10
+	attendedWaitMS   = 60_000
+	unattendedWaitMS = 3_600_000
 )
 
 var shellModes = []string{"never", "ask", "always"}
@@ -157,8 +158,12 @@ func (m *Machine) breached(t *task, breach *policy.Breach) error {
 		return breach
 	}
 	if breach.Denied {
-		m.StoppedBy = breach.Cap
-		return value.Errorf("denied", "%s, and more was not approved", breach)
+		m.noteCap(breach)
+		return value.Errorf("denied", "%s, and more was %s", breach, attributed("not approved", "", breach.Reason))
+	}
+	if m.Stop != nil {
+		t.freeze()
+		return nil
 	}
 	m.awaitSettlement(t)
 	for _, step := range sortedKeys(m.Pending) {
@@ -173,36 +178,51 @@ func (m *Machine) breached(t *task, breach *policy.Breach) error {
 
 func (m *Machine) decideCap(breach *policy.Breach, answer *effect.Answer) {
 	limit := m.Ledger.Scopes[breach.Scope].Limit(breach.Cap)
-	if answer != nil && answer.Approve {
-		limit.Grants++
-	} else {
-		limit.Denied = true
-	}
-}
-
-// approval makes a request, which gets its ID when it is issued.
-func (m *Machine) approval(t *task, kind, summary string) effect.Effect {
-	return effect.Effect{Name: "approval", Summary: "approval: " + summary, Approval: &effect.Approval{
-		Kind: kind, Summary: summary, Until: m.after(m.policy(t).ApprovalTimeoutMS),
-	}}
-}
-
-// approved asks a person and parks t; called again when t resumes, it gives the answer.
-func (m *Machine) approved(t *task, kind, summary string) (bool, error) {
-	result := t.takeResult()
-	short := value.Clip(summary, maxSummary)
 	switch {
-	case len(summary) > maxApprovalLength:
-		return false, value.Errorf("policy", "a request for approval may hold at most %d KiB: %s", maxApprovalLength>>10, short)
-	case result == nil:
-		m.ask(t, m.approval(t, kind, summary))
-		return false, nil
-	case result.Answer == nil:
-		return false, value.Errorf("denied", "nobody answered within %s: %s", value.Millis(m.policy(t).ApprovalTimeoutMS), short)
-	case !result.Answer.Approve && result.Answer.By != "":
-		return false, value.Errorf("denied", "denied by %s: %s", value.Clip(result.Answer.By, 200), short)
-	case !result.Answer.Approve:
-		return false, value.Errorf("denied", "denied: %s", short)
+	case answer == nil:
+		limit.Denied = true
+	case answer.Approve:
+		limit.Grants++
+	default:
+		limit.Denied, limit.Reason = true, answer.Reason
 	}
-	return true, nil
+}
+
+// noteCap names the cap that has stopped something.
+func (m *Machine) noteCap(breach *policy.Breach) {
+	at := m.program.Agents[0].Policy.Where[string(breach.Cap)]
+	if scope := m.Ledger.Scopes[breach.Scope]; scope != nil && !scope.Policy {
+		at = scope.Budget
+	}
+	for _, agent := range sortedKeys(m.Accounts) {
+		if m.Accounts[agent] == breach.Scope {
+			at = m.program.Agents[agent].Policy.Where[string(breach.Cap)]
+		}
+	}
+	if at == "" {
+		for _, d := range m.delegations() {
+			if d.Span.Scope == breach.Scope {
+				at = d.Span.Record.At
+			}
+		}
+	}
+	m.stoppedAt(contract.Cap{Name: string(breach.Cap), Limit: breach.Show(breach.Allowed()), At: at})
+}
+
+// noteDepth is noteCap for the depth of delegations.
+func (m *Machine) noteDepth(t *task, depth int) {
+	reached := contract.Cap{Name: "max_delegate_depth", Limit: fmt.Sprint(depth)}
+	for _, agent := range t.Ambient.Agents {
+		if p := m.program.Agents[agent].Policy; p.MaxDelegateDepth == depth {
+			reached.At = p.Where[reached.Name]
+		}
+	}
+	m.stoppedAt(reached)
+}
+
+func (m *Machine) stoppedAt(reached contract.Cap) {
+	m.StoppedBy = policy.Cap(reached.Name)
+	if m.Version.Has(rules.Inbox) {
+		m.Cap = &reached
+	}
 }

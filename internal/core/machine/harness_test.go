@@ -96,7 +96,7 @@ func (s *session) run() []effect.Effect {
 		s.open, s.issued = append(s.open, out.Effects...), append(s.issued, out.Effects...)
 		s.records, s.canceled = append(s.records, out.Records...), append(s.canceled, out.Cancels...)
 		s.open = slices.DeleteFunc(s.open, func(e effect.Effect) bool {
-			return (e.Timer != nil || e.Approval != nil) && slices.Contains(out.Cancels, e.Step)
+			return e.IsWait() && slices.Contains(out.Cancels, e.Step)
 		})
 		if s.restores {
 			saved, err := s.Save()

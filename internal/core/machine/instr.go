@@ -107,6 +107,8 @@ func (m *Machine) execute(t *task, in ir.Instr) error {
 		return m.startGeneration(t, a)
 	case ir.OpDelegate:
 		return m.startDelegation(t)
+	case ir.OpAsk, ir.OpReceive:
+		return m.startWait(t, in)
 	case ir.OpSpawn:
 		child, err := m.spawnCall(t, t.pop())
 		if err != nil {

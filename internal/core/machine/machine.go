@@ -41,17 +41,18 @@ func Load(program *ir.Program, pinned effect.Pinned) (*Program, error) {
 
 // Start describes a run.
 type Start struct {
-	Version   rules.Version   `json:"version"`
-	ID        string          `json:"id"`
-	Session   string          `json:"session"`
-	Began     int64           `json:"began,omitempty"` // when Temporal took the run's start, in Unix microseconds
-	Attended  bool            `json:"attended,omitempty"`
-	SkipStart bool            `json:"skip_start,omitempty"`
-	Triggered bool            `json:"triggered,omitempty"`
-	Handler   ir.Trigger      `json:"-"`
-	Skill     string          `json:"-"` // called in place of a handler
-	Input     json.RawMessage `json:"-"`
-	FirstStep int             `json:"-"` // for a run that is moved, whose earlier steps are taken
+	Version   rules.Version     `json:"version"`
+	ID        string            `json:"id"`
+	Session   string            `json:"session"`
+	Began     int64             `json:"began,omitempty"` // when Temporal took the run's start, in Unix microseconds
+	Attended  bool              `json:"attended,omitempty"`
+	SkipStart bool              `json:"skip_start,omitempty"`
+	Triggered bool              `json:"triggered,omitempty"`
+	WhenBusy  contract.WhenBusy `json:"when_busy,omitempty"`
+	Handler   ir.Trigger        `json:"-"`
+	Skill     string            `json:"-"` // called in place of a handler
+	Input     json.RawMessage   `json:"-"`
+	FirstStep int               `json:"-"` // for a run that is moved, whose earlier steps are taken
 }
 
 // state is all that a snapshot holds. Its maps are only looked up, or walked through sortedKeys.
@@ -96,6 +97,11 @@ type state struct {
 	StoppedBy  policy.Cap      `json:"stopped_by,omitempty"`
 	LockedBy   string          `json:"holder,omitempty"`
 
+	Cap   *contract.Cap `json:"cap,omitempty"` // that StoppedBy names
+	Inbox inbox         `json:"inbox,omitzero"`
+	Stop  *stopping     `json:"stop,omitempty"`
+	Deeds deeds         `json:"deeds,omitzero"`
+
 	// AsksBeforeRepeats is set once the run is known to repeat another's steps, so that it asks before a never-again effect.
 	AsksBeforeRepeats bool `json:"cautious,omitempty"`
 	// DiscardedSteps counts the replies that moves have not kept. They are in Usage, and in no scope.
@@ -124,8 +130,9 @@ type Machine struct {
 type Output struct {
 	Effects []effect.Effect
 	// Cancels are steps that are no longer wanted. One that is an activity must still be resolved.
-	Cancels []int
-	Records []effect.Record
+	Cancels  []int
+	Records  []effect.Record
+	Receipts []effect.Receipt
 	// Logs are for the worker's log, and never reach history.
 	Logs []string
 }
@@ -191,6 +198,9 @@ func (m *Machine) Run(now, fuel int64) (burnt int64, more bool) {
 			m.throw(t, err)
 			m.Idle += before - m.fuel
 		}
+		if m.Stop != nil {
+			m.interrupt(m.Pending[t.Awaits])
+		}
 		if t.Parked {
 			m.shelve(t)
 		}
@@ -198,7 +208,10 @@ func (m *Machine) Run(now, fuel int64) (burnt int64, more bool) {
 			m.end(&Outcome{Status: Failed, Kind: "runtime", Text: errNoFuel.Error()})
 		}
 	}
-	more = !m.Done && m.next() != nil
+	more = !m.Done && (m.next() != nil || m.windDown())
+	if !more {
+		m.tendMessages()
+	}
 	if !more && !m.Done && len(m.Pending) == 0 {
 		m.end(&Outcome{Status: Failed, Kind: "concurrency", Text: "deadlock: every task waits for another"})
 		more = true
@@ -257,7 +270,10 @@ func (m *Machine) RevealedNames() []string { return m.Revealed }
 
 // Totals is the part of Progress that costs nothing to find.
 func (m *Machine) Totals() contract.Progress {
-	return contract.Progress{Usage: m.Ledger.Usage, MaxSpend: m.Ledger.Scopes[runScope].MaxSpend(), StoppedBy: string(m.StoppedBy), LockedBy: m.LockedBy}
+	return contract.Progress{
+		Usage: m.Ledger.Usage, MaxSpend: m.Ledger.Scopes[runScope].MaxSpend(), StoppedBy: string(m.StoppedBy), Cap: m.Cap,
+		LockedBy: m.LockedBy, Kept: len(m.Inbox.Kept), Unused: m.Inbox.Unused,
+	}
 }
 
 // Progress describes where the run stands.
@@ -275,6 +291,9 @@ func (m *Machine) Progress() contract.Progress {
 		p.Pending = append(p.Pending, e.Summary)
 		if e.Approval != nil {
 			p.Approvals = append(p.Approvals, *e.Approval)
+		}
+		if e.Receive != nil {
+			p.Events = append(p.Events, *e.Receive)
 		}
 	}
 	return p

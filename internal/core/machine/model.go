@@ -32,6 +32,9 @@ type modelCall struct {
 	// Shrinks is set when the caller answers errOverflow by making the conversation smaller.
 	Shrinks bool `json:"shrinks,omitempty"`
 	Partial bool `json:"partial,omitempty"` // a reply that was cut off will do, as no program sees it
+	// Steerable lets people's messages join its requests, and Heard has those that did.
+	Steerable bool     `json:"steerable,omitempty"`
+	Heard     []string `json:"heard,omitempty"`
 
 	tries
 }
@@ -120,7 +123,11 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 	return nil, c.send(m, t, talk, agent, next)
 }
 
-func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index int) error {
+func (c *modelCall) send(m *Machine, t *task, sofar *conversation, agent, index int) error {
+	talk := *sofar
+	if c.Steerable { // They stay in the inbox until it is certain that the request is made.
+		talk = m.withMessages(talk)
+	}
 	model := m.program.Agents[agent].Models[index]
 	call := effect.ModelCall{
 		Model: index, Transcript: talk.Transcript, System: talk.System, Tools: talk.Tools, Messages: slices.Clip(talk.Messages), Keep: c.Keep,
@@ -166,6 +173,9 @@ func (c *modelCall) send(m *Machine, t *task, talk *conversation, agent, index i
 		call.Shared = &effect.SharedCap{Agent: m.program.Agents[0].Name, Cap: m.spendCap(), Price: m.price(agent, index), Prompt: prompt}
 	}
 	c.Counted, c.InFlight, c.Resend, c.Model, c.Lowered = true, true, false, index, reservation.Lowered
+	if c.Steerable {
+		*sofar, c.Heard = talk, append(c.Heard, m.useMessages(t)...)
+	}
 	m.ask(t, asked).Reservation = reservation
 	verdict := "allowed"
 	if c.Lowered != nil {

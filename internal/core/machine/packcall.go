@@ -126,9 +126,7 @@ func (c *workerCall) resume(m *Machine, t *task) error {
 		return nil
 	}
 	if c.External {
-		for _, scope := range m.Ledger.Chain(t.Ambient.Scope) {
-			scope.Outside = true
-		}
+		m.noteOutside(t)
 	}
 	if result.Lost != "" && c.Call.NeverAgain {
 		return value.Errorf(unknownOutcome, "%s may or may not have taken effect, and is never run twice: %s", c.Name, result.Lost)
@@ -147,6 +145,13 @@ func (c *workerCall) resume(m *Machine, t *task) error {
 	return m.finish(t, v)
 }
 
+// noteOutside has the results of the calls that t works for fenced, since they may hold text from outside.
+func (m *Machine) noteOutside(t *task) {
+	for _, scope := range m.Ledger.Chain(t.Ambient.Scope) {
+		scope.Outside = true
+	}
+}
+
 func (c *workerCall) send(m *Machine, t *task) {
 	if c.Call.NeverAgain && m.AsksBeforeRepeats && !c.Call.Confirmed {
 		c.Gate, c.Shown = "repeat", fmt.Sprintf("%s %s, which may have run before this run was reset or forked", c.Name, c.Call.Args)
@@ -161,9 +166,10 @@ func (c *workerCall) send(m *Machine, t *task) {
 		delete(m.UnknownOutcomes, key)
 	}
 	call := c.Call
-	m.ask(t, effect.Effect{Step: c.Step, Name: c.Name, Summary: c.Summary, Tool: &call})
+	p := m.ask(t, effect.Effect{Step: c.Step, Name: c.Name, Summary: c.Summary, Tool: &call})
 	c.Step = 0
 	if call.NeverAgain {
+		p.Deed = m.deedOf(t, c, p.Effect.Step)
 		m.decide(t, "never_again", "allowed", "one attempt at %s", c.Summary)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/policy"
 )
@@ -74,8 +75,11 @@ func (m *Machine) AskBefore(step int) {
 	m.wake(t.ID)
 }
 
-// Memories names those that a run of the program locks and loads its state from.
-func (p *Program) Memories() (names []string) {
+// Locks names the memories that a run of the program locks and loads its state from.
+func (p *Program) Locks(whenBusy contract.WhenBusy) (names []string) {
+	if whenBusy != "" {
+		names = []string{p.Agents[0].Memory.Name}
+	}
 	for _, s := range p.States {
 		names = append(names, p.Agents[s.Agent].Memory.Name)
 	}

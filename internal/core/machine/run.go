@@ -3,8 +3,10 @@ package machine
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
@@ -46,6 +48,9 @@ func (m *Machine) root() *run { return m.Tasks[rootTask].Frames[0].Native.routin
 func (r *run) last() bool     { return len(r.Turns) <= 1 }
 
 func (m *Machine) begin() error {
+	if !slices.Contains([]contract.WhenBusy{"", contract.Queue, contract.Reject}, m.WhenBusy) {
+		return fmt.Errorf("when_busy is %s or %s; to steer the open turn, send it the signal %s", contract.Queue, contract.Reject, effect.SteerLetter)
+	}
 	agent := &m.program.Agents[0]
 	entry, args, err := m.entry(agent)
 	if err != nil {
@@ -55,7 +60,7 @@ func (m *Machine) begin() error {
 	if h := agent.Handler(ir.OnStart); h != nil && h.Func != entry && !m.SkipStart {
 		r.Turns = []int{h.Func, entry}
 	}
-	r.Locks = m.program.Memories()
+	r.Locks = m.program.Locks(m.WhenBusy)
 
 	t, err := m.spawn(&task{Ambient: ambient{Agents: []int{0}}})
 	if err != nil {
@@ -143,6 +148,9 @@ func (m *Machine) end(outcome *Outcome) {
 	root := m.Tasks[rootTask]
 	root.Awaits, root.Result, m.root().Phase = 0, nil, settling
 	m.wake(rootTask)
+	if m.IsEnding() {
+		m.giveBackKept(func(*keptLetter) bool { return true }, "the run ended before anything took it")
+	}
 }
 
 func (r *run) resume(m *Machine, t *task) error {
@@ -178,7 +186,11 @@ func (r *run) resume(m *Machine, t *task) error {
 	}
 	if err != nil {
 		e := m.asThrown(err)
-		m.end(&Outcome{Status: Failed, Kind: e.kind(), Text: e.Error(), Trace: m.trace(e.Sites)})
+		outcome := &Outcome{Status: Failed, Kind: e.kind(), Text: e.Error(), Trace: m.trace(e.Sites)}
+		if m.isStop(e) {
+			outcome.Status, outcome.Kind = Halted, ""
+		}
+		m.end(outcome)
 	}
 	return nil
 }
@@ -195,7 +207,7 @@ func (r *run) lock(m *Machine, t *task) error {
 		}
 	}
 	if result == nil || result.Session == nil { // the first time, or after a wait
-		begin := &effect.Begin{Memories: r.Locks}
+		begin := &effect.Begin{Memories: r.Locks, Alone: m.WhenBusy != ""}
 		if m.Version.Has(rules.SessionQueue) {
 			begin.Began, r.Entered = m.Began, true
 		}
@@ -203,8 +215,11 @@ func (r *run) lock(m *Machine, t *task) error {
 		return nil
 	}
 	m.LockedBy = result.Session.LockedBy
+	if m.LockedBy != "" && m.WhenBusy == contract.Reject {
+		return value.Errorf(contract.Busy, "run %s has a turn open in the session %q", m.LockedBy, m.Session)
+	}
 	if m.LockedBy != "" {
-		r.wait(m, t)
+		r.wait(m, t, result.Session.Silent)
 		return nil
 	}
 	if m.Version.Has(rules.SessionQueue) {
@@ -221,9 +236,9 @@ func (r *run) lock(m *Machine, t *task) error {
 	return nil
 }
 
-// wait parks the run until it is woken. A run of version 1 polls instead.
-func (r *run) wait(m *Machine, t *task) {
-	if m.Version.Has(rules.SessionQueue) {
+// wait parks the run until it is woken. It polls instead if it is of version 1, or waits for a run that wakes nobody.
+func (r *run) wait(m *Machine, t *task, polls bool) {
+	if m.Version.Has(rules.SessionQueue) && !polls {
 		m.ask(t, effect.Effect{Name: "sleep", Summary: "wait for its turn in the session", Timer: &effect.Timer{Until: m.after(maxWait), Wakeable: true}})
 		return
 	}
@@ -245,6 +260,9 @@ func (m *Machine) restoreVariable(t *task, s ir.State, stored value.Value) value
 }
 
 func (r *run) startTurn(m *Machine, t *task) error {
+	if m.Stop != nil {
+		return value.Errorf(stoppedKind, "%s", m.Stop)
+	}
 	p := m.program.Agents[0].Policy
 	for _, agent := range sortedKeys(m.Accounts) { // counts are a turn's, and spend is the run's
 		account := m.Ledger.Scopes[m.Accounts[agent]]
@@ -273,7 +291,7 @@ func (r *run) commit(m *Machine, t *task) error {
 		r.abandon(m, t)
 		return nil
 	}
-	commit := effect.Commit{Exchanges: m.Exchanges, Locked: r.Locks, Version: r.Version, Release: r.last() || m.Ending.Status == Halted}
+	commit := effect.Commit{Exchanges: m.withNotes(m.Exchanges), Locked: r.Locks, Version: r.Version, Release: r.last() || m.Ending.Status == Halted}
 	for i, s := range m.program.States {
 		if !m.Changed[i] {
 			continue
@@ -298,15 +316,17 @@ func (r *run) commit(m *Machine, t *task) error {
 
 // abandon ends a run that has failed or is canceled. It lets the next turn begin, and shuts out a commit that is still on its way.
 func (r *run) abandon(m *Machine, t *task) {
-	if !r.Entered {
+	notes := m.Notes()
+	if !r.Entered && notes == nil {
 		m.Done = true
 		return
 	}
-	r.Phase, r.Entered, m.LockedBy = abandoning, false, ""
-	m.ask(t, effect.Effect{Name: "session.release", Commit: &effect.Commit{Locked: r.Locks, Abandon: true}})
+	r.Phase, r.Entered, m.LockedBy, m.Deeds = abandoning, false, "", deeds{}
+	m.ask(t, effect.Effect{Name: "session.release", Commit: &effect.Commit{Exchanges: notes, Locked: r.Locks, Abandon: true}})
 }
 
 func (r *run) next(m *Machine) {
+	m.Deeds = deeds{}
 	if r.last() || m.Ending.Status == Halted {
 		m.Done = true
 		return

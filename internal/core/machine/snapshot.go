@@ -89,6 +89,8 @@ var routines = []struct {
 	{"approve", reflect.TypeFor[consent]()},
 	{"connect", reflect.TypeFor[connection]()},
 	{"secret", reflect.TypeFor[secretUse]()},
+	{"ask", reflect.TypeFor[question]()},
+	{"receive", reflect.TypeFor[reception]()},
 }
 
 type savedRoutine struct {

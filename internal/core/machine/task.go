@@ -71,6 +71,8 @@ type ambient struct {
 	InRetry     bool  `json:"in_retry,omitempty"`
 	Unsafe      bool  `json:"unsafe,omitempty"`
 	Repeating   bool  `json:"repeating,omitempty"` // a person has let the model make this call again
+	// UnsafeCall is the outermost @unsafe call, as a note of the turn would name it.
+	UnsafeCall *deed `json:"unsafe_call,omitempty"`
 	// ReplyTask and ReplyCall find the call by a model that a reply ends.
 	ReplyTask int `json:"reply_task,omitempty"`
 	ReplyCall int `json:"reply_call,omitempty"`

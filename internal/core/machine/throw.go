@@ -75,7 +75,7 @@ func (m *Machine) asThrown(err error) *thrown {
 		detail, _ := value.ParseJSON(remote.Detail) // null if there is none
 		return failure(remote.Kind, message, detail)
 	case errors.As(err, &breach):
-		m.StoppedBy = breach.Cap
+		m.noteCap(breach)
 		return failure("policy", message, value.Map(entry("cap", value.Str(string(breach.Cap)))))
 	}
 	return failure("runtime", message, value.Null)
@@ -101,7 +101,7 @@ func (m *Machine) throw(t *task, err error) {
 		for len(t.Blocks) > 0 && t.Blocks[len(t.Blocks)-1].Frame == len(t.Frames)-1 {
 			b := t.Blocks[len(t.Blocks)-1]
 			m.leaveBlock(t)
-			if b.Handler >= 0 && (b.Only == "" || b.Only == e.kind()) {
+			if b.Handler >= 0 && (b.Only == "" || b.Only == e.kind()) && !m.isStop(e) {
 				t.stack, f.PC = append(t.stack[:b.Height], e.value), b.Handler
 				return
 			}

@@ -18,10 +18,11 @@ const (
 
 // Limit is one cap of a scope. Its amounts are counts, or Money for MaxSpend.
 type Limit struct {
-	Cap    Cap   `json:"cap"`
-	Amount int64 `json:"amount"`
-	Grants int64 `json:"grants,omitempty"` // how many more times Amount has been approved
-	Denied bool  `json:"denied,omitempty"` // a person has refused more
+	Cap    Cap    `json:"cap"`
+	Amount int64  `json:"amount"`
+	Grants int64  `json:"grants,omitempty"` // how many more times Amount has been approved
+	Denied bool   `json:"denied,omitempty"` // a person has refused more
+	Reason string `json:"reason,omitempty"` // that they gave
 }
 
 // Allowed is the amount with all that was granted on top.

@@ -25,8 +25,6 @@ const (
 	SessionQueue
 	// ResetsRemember has a run learn of a reset before it does anything more, and count what it had spent.
 	ResetsRemember
-	// AnswersKeepTime judges an answer by when it was sent, and not by when it was read.
-	AnswersKeepTime
 	// HandBacks has a worker pass on a call for which it lacks something, and keeps such calls from looking lost.
 	HandBacks
 	// RolloversStopClocks keeps the wait for a rollover out of the time of a @timeout.
@@ -39,7 +37,8 @@ const (
 	SmallSnapshots
 	// PlainAmounts has a skill start with money that lacks its $, and names money or a duration in a refusal, in place of a pattern.
 	PlainAmounts
-	// Inbox has a run take letters, record what became of them, name the cap that stopped it, and leave a note if it fails.
+	// Inbox has a run take letters, judge them by when they were sent, and record what became of them.
+	// It also names the cap that stopped it, and leaves a note of its never-again effects if it fails.
 	Inbox
 	// TrueLabels keeps what a run's timers and records show in Temporal's UI in step with the run.
 	TrueLabels
@@ -53,7 +52,6 @@ var since = [ruleCount]Version{
 	OwnWords:            2,
 	SessionQueue:        2,
 	ResetsRemember:      2,
-	AnswersKeepTime:     2,
 	HandBacks:           2,
 	RolloversStopClocks: 2,
 	SmallSnapshots:      2,

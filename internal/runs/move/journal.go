@@ -16,7 +16,8 @@ type Journal struct {
 	entries map[int]*entry
 	records map[int]effect.Record // the last of each step
 	batches []batch
-	filling bool // the machine has yet to see the last batch
+	letters map[int]*letter // by number
+	filling bool            // the machine has yet to see the last batch
 
 	session  *effect.Session // as it was loaded
 	memories []string
@@ -42,20 +43,23 @@ type entry struct {
 
 // batch is the results that the machine was given together, before it ran again.
 type batch struct {
-	now     int64
-	steps   []int
-	refused bool // a cap then stopped something
+	now      int64
+	arrivals []arrival
+	refused  bool // a cap then stopped something
 }
+
+// arrival is a step's result, or a letter.
+type arrival struct{ step, letter int }
 
 // NewJournal gives an empty journal, for its Hooks to fill.
 func NewJournal() *Journal {
-	return &Journal{entries: map[int]*entry{}, records: map[int]effect.Record{}, batches: []batch{{}}, filling: true}
+	return &Journal{entries: map[int]*entry{}, records: map[int]effect.Record{}, letters: map[int]*letter{}, batches: []batch{{}}, filling: true}
 }
 
 // Hooks note all that a replay shows.
 func (j *Journal) Hooks() contract.Hooks {
 	return contract.Hooks{
-		Stands: j.stands, Issued: j.issued, Resolved: j.resolved, Computes: j.computes,
+		Stands: j.stands, Issued: j.issued, Resolved: j.resolved, Computes: j.computes, Delivered: j.delivered,
 		Paused: func(_ string, progress contract.Progress) { j.progress = progress },
 		Decided: func(_ string, d effect.Decision) {
 			if d.Kind == "cap" {
@@ -96,7 +100,7 @@ func (j *Journal) issued(issue contract.Issue) {
 			known.effect, known.canceled = asked, false
 			continue
 		}
-		if isOwnWait(asked) || asked.Commit != nil && asked.Commit.Abandon {
+		if asked.IsOwnWait() || asked.Commit != nil && asked.Commit.Abandon {
 			continue
 		}
 		e := &entry{effect: asked, key: keyOf(asked, issue.Now), issuedIn: len(j.batches) - 1}
@@ -107,6 +111,7 @@ func (j *Journal) issued(issue contract.Issue) {
 		}
 		j.entries[asked.Step] = e
 	}
+	j.noteReceipts(issue.Receipts)
 	for _, r := range issue.Records {
 		j.records[r.Step] = r
 	}
@@ -117,12 +122,17 @@ func (j *Journal) issued(issue contract.Issue) {
 	}
 }
 
-func (j *Journal) resolved(now int64, given contract.Given) {
+// fill makes sure that the newest batch is one that the machine has not seen.
+func (j *Journal) fill(now int64) {
 	if !j.filling {
 		j.batches = append(j.batches, batch{})
 		j.filling = true
 	}
 	j.newest().now = now
+}
+
+func (j *Journal) resolved(now int64, given contract.Given) {
+	j.fill(now)
 	e, result := j.entries[given.Step], given.Result
 	switch {
 	case e == nil:
@@ -133,12 +143,12 @@ func (j *Journal) resolved(now int64, given contract.Given) {
 		delete(j.entries, given.Step)
 	case result.Unsent && result.Fault == nil && !result.Capped:
 		// Nothing was done. A wait stays, since its moment and its ID must carry over.
-		if !e.isWait() && !e.doubtful {
+		if !e.effect.IsWait() && !e.doubtful {
 			delete(j.entries, given.Step)
 		}
 	default:
 		e.result, e.batch, e.doubtful = &result, len(j.batches)-1, false
-		j.newest().steps = append(j.newest().steps, given.Step)
+		j.newest().arrivals = append(j.newest().arrivals, arrival{step: given.Step})
 	}
 }
 
@@ -148,7 +158,6 @@ func (j *Journal) computes(now int64) {
 	}
 }
 
-func (e *entry) isWait() bool     { return e.effect.Timer != nil || e.effect.Approval != nil }
 func (e *entry) neverAgain() bool { return e.effect.Tool != nil && e.effect.Tool.NeverAgain }
 
 func (e *entry) cost() policy.Money {
@@ -162,12 +171,8 @@ func (e *entry) cost() policy.Money {
 func (e *entry) failed() bool {
 	r := e.result
 	refused := e.effect.Approval != nil && (r.Answer == nil || !r.Answer.Approve)
-	return refused || e.effect.IsDeadline() || r.Error != nil || r.Fault != nil || r.Lost != "" || r.Capped
-}
-
-// isOwnWait tells the machine's waits, for a provider or for the session, from a program's sleeps. A move skips them.
-func isOwnWait(e effect.Effect) bool {
-	return e.Timer != nil && !e.IsDeadline() && !strings.HasPrefix(e.Summary, "sleep ")
+	timedOut := e.effect.IsDeadline() || e.effect.Receive != nil // An event comes as a letter, and not as a result.
+	return refused || timedOut || r.Error != nil || r.Fault != nil || r.Lost != "" || r.Capped
 }
 
 func summaryOf(e effect.Effect) string { return strings.TrimSuffix(e.Summary, " · "+e.At) }

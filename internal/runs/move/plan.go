@@ -115,7 +115,7 @@ func (p *planner) prepare() error {
 		}
 	}
 	// A run that is still in line has loaded nothing, and asks for its session as usual.
-	if j.session != nil || len(before.States) == 0 {
+	if j.session != nil || len(before.Locks(p.old.WhenBusy)) == 0 {
 		return p.loadSession()
 	}
 	return nil
@@ -123,7 +123,7 @@ func (p *planner) prepare() error {
 
 // loadSession gives the program the state that the run loaded, provided that no other turn has changed it.
 func (p *planner) loadSession() error {
-	j, memories := p.journal, p.program.Memories()
+	j, memories := p.journal, p.program.Locks(p.old.WhenBusy)
 	if len(memories) == 0 {
 		return nil
 	}
@@ -181,7 +181,7 @@ func (p *planner) rerun(ctx context.Context, withheld map[int]bool) (*rerun, err
 	if err != nil {
 		return nil, refuse("the program cannot take its input: %v", err)
 	}
-	m.RequestSuffix, m.DiscardedSteps = p.old.RequestSuffix, p.old.DiscardedSteps
+	m.RequestSuffix, m.DiscardedSteps, m.Inbox.Count = p.old.RequestSuffix, p.old.DiscardedSteps, p.old.Inbox.Count
 	r := newRerun(m, j, p.At)
 	r.session, r.withheld = p.session, withheld
 	r.reopens = !slices.Equal(j.programs, []string{p.Pinned.Program})
@@ -210,6 +210,7 @@ func (p *planner) conclude(ctx context.Context, r *rerun) (plan contract.Plan, r
 		return plan, report, refuse("it would fail at once, %s: %s: %s", place(ending.Trace.At), ending.Kind, value.Clip(ending.Text, 500))
 	}
 	plan = contract.Plan{Usage: usage, Pinned: p.Pinned, Options: j.last.Options, FirstRun: j.last.FirstRun, Records: r.newRecords()}
+	plan.Receipts = r.newReceipts()
 	plan.Keepers, plan.HostQueue = r.keepers, j.last.HostQueue()
 	plan.Options.Session, plan.Options.Program = p.old.Session, p.Pinned.Program
 	plan.Left, plan.Redone = p.leftAndRedone(r)
@@ -292,7 +293,7 @@ func (p *planner) guardNeverAgain(r *rerun, report *Report) error {
 func (p *planner) renewWaits(r *rerun) {
 	for _, e := range r.Waiting() {
 		if !p.Open || e.Step > p.old.LastStep {
-			r.Extend(e.Step, p.Now+r.lengths[e.Step]-untilOf(e))
+			r.Extend(e.Step, p.Now+r.lengths[e.Step]-e.Until())
 		}
 	}
 }

@@ -26,6 +26,7 @@ type rerun struct {
 	canceled  map[int]bool
 	lengths   map[int]int64 // of each open wait, in milliseconds
 	records   []effect.Record
+	receipts  []effect.Receipt
 	keepers   map[string]string // as the results that are kept have left them
 	batch     int
 	over      bool // the journal is used up
@@ -61,11 +62,16 @@ func newRerun(m *machine.Machine, j *Journal, from int) *rerun {
 
 // play gives the machine the journal's results, in the batches and at the moments in which they first came.
 func (r *rerun) play(ctx context.Context) error {
-	for r.batch = r.journal.loadedIn; r.batch < len(r.journal.batches); r.batch++ {
-		for _, step := range r.journal.batches[r.batch].steps {
-			if e := r.journal.entries[step]; e != nil && e.batch == r.batch {
-				r.give(step)
+	r.recallRefusedLetters()
+	for r.batch = 0; r.batch < len(r.journal.batches); r.batch++ {
+		for _, came := range r.journal.batches[r.batch].arrivals {
+			if e := r.journal.entries[came.step]; e != nil && e.batch == r.batch {
+				r.give(came.step)
 			}
+			r.redeliver(came.letter)
+		}
+		if r.batch < r.journal.loadedIn { // The run was still in line, and only letters came.
+			continue
 		}
 		if err := r.settle(ctx, r.journal.batches[r.batch].now); err != nil {
 			return err
@@ -80,7 +86,7 @@ func (r *rerun) settle(ctx context.Context, now int64) error {
 	for busy := true; busy && ctx.Err() == nil; {
 		_, busy = r.Run(now, sliceFuel)
 		out := r.Drain()
-		r.records = append(r.records, out.Records...)
+		r.records, r.receipts = append(r.records, out.Records...), append(r.receipts, out.Receipts...)
 		for _, step := range out.Cancels {
 			r.canceled[step] = true
 		}
@@ -100,7 +106,7 @@ func (r *rerun) answerAtOnce(e effect.Effect) bool {
 		return false
 	case e.Begin != nil && r.session != nil:
 		r.Resolve(e.Step, effect.Result{Session: r.session})
-	case isOwnWait(e):
+	case e.IsOwnWait():
 		r.Resolve(e.Step, effect.Result{})
 	default:
 		known := r.journal.entries[e.Step]
@@ -154,7 +160,7 @@ func (r *rerun) take(k key) int {
 	steps := r.unclaimed[k]
 	i := slices.IndexFunc(steps, func(step int) bool {
 		e := r.journal.entries[step]
-		return !r.over || e == nil || e.result == nil && e.isWait()
+		return !r.over || e == nil || e.result == nil && e.effect.IsWait()
 	})
 	if i < 0 {
 		return 0
@@ -172,11 +178,11 @@ func (r *rerun) Claim(asked *effect.Effect, task int) int {
 	if asked.Begin != nil {
 		return 0
 	}
-	length := untilOf(*asked) - r.Now
+	length := asked.Until() - r.Now
 	step := r.take(keyOf(*asked, r.Now))
 	e := r.journal.entries[step]
 	// A call of a tool keeps its step, and so its key. Anything else that is done again is new, and can be told apart in a trace.
-	if e != nil && e.effect.Tool == nil && (r.withheld[step] || !e.isWait() && !r.usable(e) && !e.canceled) {
+	if e != nil && e.effect.Tool == nil && (r.withheld[step] || !e.effect.IsWait() && !r.usable(e) && !e.canceled) {
 		e = nil
 	}
 	if e == nil {
@@ -190,18 +196,10 @@ func (r *rerun) Claim(asked *effect.Effect, task int) int {
 		asked.Timer.Until = e.effect.Timer.Until
 	case asked.Approval != nil:
 		asked.Approval.ID, asked.Approval.Until = e.effect.Approval.ID, e.effect.Approval.Until
+	case asked.Receive != nil:
+		asked.Receive.Until = e.effect.Receive.Until
 	}
 	return step
-}
-
-func untilOf(e effect.Effect) int64 {
-	switch {
-	case e.Timer != nil:
-		return e.Timer.Until
-	case e.Approval != nil:
-		return e.Approval.Until
-	}
-	return 0
 }
 
 func (r *rerun) ClaimRecord(record effect.Record) int {
