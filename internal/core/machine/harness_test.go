@@ -65,6 +65,7 @@ type session struct {
 	issued   []effect.Effect
 	canceled []int
 	records  []effect.Record
+	receipts []effect.Receipt
 }
 
 func start(t testing.TB, source string, files ...string) *session {
@@ -95,6 +96,7 @@ func (s *session) run() []effect.Effect {
 		out := s.Drain()
 		s.open, s.issued = append(s.open, out.Effects...), append(s.issued, out.Effects...)
 		s.records, s.canceled = append(s.records, out.Records...), append(s.canceled, out.Cancels...)
+		s.receipts = append(s.receipts, out.Receipts...)
 		s.open = slices.DeleteFunc(s.open, func(e effect.Effect) bool {
 			return e.IsWait() && slices.Contains(out.Cancels, e.Step)
 		})

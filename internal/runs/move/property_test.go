@@ -63,7 +63,7 @@ func (w *writer) program() string {
 // beginSeeded gives a run whose results, faults and order depend only on the seed and on what is asked.
 func beginSeeded(t *testing.T, source string, seed uint64) *run {
 	chance := func(e effect.Effect) uint64 {
-		sum := hashOf(fmt.Sprint(seed, e.Name, keyOf(e, untilOf(e))))
+		sum := hashOf(fmt.Sprint(seed, e.Name, keyOf(e, e.Until())))
 		return binary.BigEndian.Uint64(sum[:])
 	}
 	r := begin(t, source, func(e effect.Effect) effect.Result {
@@ -111,8 +111,8 @@ func TestARunMovedAtAnyPauseKeepsEveryStep(t *testing.T) {
 // waitsOf lists what must carry over exactly: the steps of tool calls, and the IDs and moments of waits.
 func waitsOf(r *run) (waits []string) {
 	for _, e := range r.Waiting() {
-		if e.Tool != nil || untilOf(e) != 0 {
-			waits = append(waits, fmt.Sprint(e.Step, " ", e.Name, " ", untilOf(e)))
+		if e.Tool != nil || e.Until() != 0 {
+			waits = append(waits, fmt.Sprint(e.Step, " ", e.Name, " ", e.Until()))
 		}
 	}
 	return waits
