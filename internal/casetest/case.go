@@ -35,7 +35,8 @@ type Case struct {
 
 	Model     []Turn            `yaml:"model,omitempty"`
 	Tools     map[string][]Stub `yaml:"tools,omitempty"`
-	Approvals []bool            `yaml:"approvals,omitempty,flow"`
+	Approvals []Reply           `yaml:"approvals,omitempty,flow"`
+	Send      []Send            `yaml:"send,omitempty"`
 	Expect    Expect            `yaml:"expect"`
 }
 
@@ -84,6 +85,7 @@ var plainWording = strings.NewReplacer(
 	"yaml: ", "", "unmarshal errors:\n  ", "", "cannot unmarshal ", "cannot read ", " into ", " as ", "not found in type", "is not a key of",
 	"!!map", "a map", "!!seq", "a list", "!!str", "the text", "!!int", "the number", "!!float", "the number", "!!bool", "the bool",
 	"[]casetest.Case", "a list of cases", "[]casetest.Turn", "a list of turns", "[]casetest.Stub", "a list of stubs", "map[string][]casetest.Stub", "a map of tools",
+	"[]casetest.Reply", "a list of replies", "[]casetest.Send", "a list of things to send", "casetest.details", "a reply", "casetest.Send", "an item of send",
 	"casetest.Case", "a case", "casetest.Turn", "a model's turn", "casetest.Stub", "a stub", "casetest.Expect", "expect", "casetest.", "",
 )
 
@@ -151,6 +153,9 @@ func valueOf(node yaml.Node) (value.Value, error) {
 
 func nodeOf(v value.Value) yaml.Node {
 	node := yaml.Node{Kind: yaml.ScalarNode, Value: v.String()}
+	if written, ok := v.Written(); ok {
+		node.Value = written
+	}
 	switch {
 	case v.HasFields():
 		node = yaml.Node{Kind: yaml.MappingNode}

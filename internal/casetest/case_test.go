@@ -38,9 +38,14 @@ func TestACaseIsAddedHoweverTheFileEnds(t *testing.T) {
 
 func TestMistakesAreToldInTheFilesOwnTerms(t *testing.T) {
 	for file, want := range map[string]string{
-		"name: a":                 "line 1: cannot read a map as a list of cases",
-		"- model: [{delay: 1s}]":  "field delay is not a key of a model's turn",
-		"- tools: {a: {lost: 1}}": "as a list of stubs",
+		"name: a":                      "line 1: cannot read a map as a list of cases",
+		"- model: [{delay: 1s}]":       "field delay is not a key of a model's turn",
+		"- tools: {a: {lost: 1}}":      "as a list of stubs",
+		"- approvals: [17]":            "write {answer: 17}",
+		"- approvals: [{by: support}]": "one of answer, set and deny",
+		"- approvals: [{sett: 1}]":     "field sett is not a key of a reply",
+		"- send: [{at: model}]":        "field at is not a key of an item of send",
+		"- send: [{during: model 0}]":  "is not a point of a run",
 	} {
 		if _, err := Parse([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %s", file, err, want)

@@ -31,16 +31,21 @@ type recording struct {
 	goals    map[int]string
 	calls    map[int]string
 	options  contract.Options
+	mail     mail
 	// overlaps is set if calls were in flight together, so that their order proves nothing.
 	overlaps bool
 }
 
+func newRecording() *recording {
+	return &recording{
+		effects: map[int]effect.Effect{}, results: map[int]effect.Result{}, open: map[int]bool{}, canceled: map[int]bool{},
+		goals: map[int]string{}, calls: map[int]string{}, mail: mail{used: map[int]bool{}, stopped: map[int]bool{}},
+	}
+}
+
 // Record makes a case of a run that has ended.
 func Record(chain history.Chain, run *runs.Run) (c Case, err error) {
-	r := recording{
-		effects: map[int]effect.Effect{}, results: map[int]effect.Result{}, open: map[int]bool{}, canceled: map[int]bool{},
-		goals: map[int]string{}, calls: map[int]string{},
-	}
+	r := newRecording()
 	var input json.RawMessage
 	first := true
 	for execution, err := range chain {
@@ -54,7 +59,7 @@ func Record(chain history.Chain, run *runs.Run) (c Case, err error) {
 			input = inputs[history.Input].GetData()
 		}
 		first = false
-		if err := execution.Replay(contract.Hooks{Issued: r.issued, Resolved: r.resolved}); err != nil {
+		if err := execution.Replay(contract.Hooks{Issued: r.issued, Resolved: r.resolved, Delivered: r.mail.delivered}); err != nil {
 			return c, err
 		}
 	}
@@ -80,16 +85,21 @@ func (r *recording) issued(issue contract.Issue) {
 		saved, _ := issue.Save() // without it the case has the default session
 		_ = json.Unmarshal(saved, &r.start)
 	}
-	for _, step := range issue.Cancels {
-		r.canceled[step] = true
-	}
+	r.mail.issued(issue)
 	noteCalls(r.calls, issue.Effects, issue.Records)
 	for _, record := range issue.Records {
 		r.goals[record.Step] = record.Args
 	}
 	for _, e := range issue.Effects {
+		r.effects[e.Step] = e
 		if e.Timer == nil {
-			r.effects[e.Step], r.open[e.Step] = e, true
+			r.open[e.Step] = true
+		}
+	}
+	for _, step := range issue.Cancels {
+		r.canceled[step] = true
+		if r.effects[step].IsWait() { // it gets no result
+			delete(r.open, step)
 		}
 	}
 	r.overlaps = r.overlaps || len(r.open) > 1
@@ -98,6 +108,9 @@ func (r *recording) issued(issue contract.Issue) {
 func (r *recording) resolved(_ int64, given contract.Given) {
 	r.results[given.Step] = given.Result
 	delete(r.open, given.Step)
+	if pointName(r.effects[given.Step]) != "" && !r.canceled[given.Step] {
+		r.mail.now = moment{given.Step, true}
+	}
 }
 
 func (r *recording) when(asked string) text {
@@ -113,7 +126,7 @@ func (r *recording) fill(c *Case, spend string) {
 		e, result := r.effects[step], r.results[step]
 		switch {
 		case result.Unsent && !r.canceled[step]:
-		case e.Approval != nil && r.canceled[step]:
+		case e.Approval != nil && r.mail.stopped[step]:
 		case e.Model != nil && e.Name == "summary":
 			c.Expect.Spend, c.Expect.MaxSpend = "", spend // a test never compacts
 		case e.Model != nil:
@@ -139,7 +152,7 @@ func (r *recording) fill(c *Case, spend string) {
 			}
 			c.Tools[e.Name] = append(c.Tools[e.Name], stub)
 		case e.Approval != nil:
-			c.Approvals = append(c.Approvals, result.Answer != nil && result.Answer.Approve)
+			c.Approvals = append(c.Approvals, replyOf(result.Answer))
 		case result.Session != nil:
 			for _, variable := range result.Session.State {
 				wire, _ := value.OrderedJSON(typejson.Wire(variable.Value)) // it was stored, so it is within the limit
@@ -151,6 +164,22 @@ func (r *recording) fill(c *Case, spend string) {
 	if !r.overlaps {
 		c.Expect.Calls = new(inOrder(r.calls))
 	}
+	c.Send = r.mail.sends(r.points())
+}
+
+// points numbers the steps that a test will take too.
+func (r *recording) points() map[int]point {
+	points, counts := map[int]point{}, map[string]int{}
+	for _, step := range slices.Sorted(maps.Keys(r.effects)) {
+		e, result := r.effects[step], r.results[step]
+		_, isTurn := turnOf(result)
+		leftOut := !r.canceled[step] && (result.Unsent || e.Model != nil && !isTurn)
+		if name := pointName(e); name != "" && !leftOut {
+			counts[name]++
+			points[step] = point{name, counts[name]}
+		}
+	}
+	return points
 }
 
 // turnOf leaves out the attempts that say nothing of the program: lost ones, and those that taught a quirk or a window.

@@ -30,12 +30,15 @@ func Run(ctx context.Context, encoded []byte, packs *registry.Registry, c Case) 
 	w := &world{Case: c, ctx: ctx, packs: packs, facts: maps.Clone(c.Facts), stubsUsed: map[string][]bool{}, turnsUsed: make([]bool, len(c.Model)), calls: map[int]string{}}
 	m, err := w.start(encoded)
 	if err == nil {
-		err = w.drive(m)
+		w.post, err = newPost(m, c)
 	}
 	if err != nil {
 		return []string{err.Error()}
 	}
-	return w.judge(m.Outcome(), m.Totals().Usage)
+	if err := w.drive(m); err != nil {
+		return append([]string{err.Error()}, w.post.undelivered()...)
+	}
+	return append(w.judge(m.Outcome(), m.Totals().Usage), w.post.undelivered()...)
 }
 
 func (w *world) start(encoded []byte) (m *machine.Machine, err error) {
@@ -111,13 +114,14 @@ func (w *world) drive(m *machine.Machine) error {
 		_, more := m.Run(now, sliceFuel)
 		out := m.Drain()
 		noteCalls(w.calls, out.Effects, out.Records)
+		delivered := w.post.follow(out)
 		for _, step := range out.Cancels {
 			m.Resolve(step, effect.Result{Unsent: true})
 		}
 		if err := w.ctx.Err(); err != nil {
 			return err
 		}
-		if more || len(out.Cancels) > 0 || m.Outcome() != nil {
+		if more || delivered || len(out.Cancels) > 0 || m.Outcome() != nil {
 			continue
 		}
 		effects++
@@ -128,7 +132,13 @@ func (w *world) drive(m *machine.Machine) error {
 		if len(open) == 0 {
 			return errors.New("the run waits for ever for a call that hangs")
 		}
-		next := slices.MinFunc(open, func(a, b effect.Effect) int { return cmp.Compare(due(a), due(b)) })
+		next := slices.MinFunc(open, func(a, b effect.Effect) int { return cmp.Compare(w.due(a), w.due(b)) })
+		if w.post.requests[next.Step] {
+			if err := w.post.reply(next); err != nil {
+				return fmt.Errorf("%s: %w", next.Summary, err)
+			}
+			continue
+		}
 		result, err := w.answer(next)
 		if errors.Is(err, errHangs) {
 			hung[next.Step] = true
@@ -136,15 +146,18 @@ func (w *world) drive(m *machine.Machine) error {
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", next.Summary, err)
 		}
-		now = max(now, due(next))
+		now = max(now, w.due(next))
 		m.Resolve(next.Step, result)
+		w.post.ended(next.Step)
 	}
+	w.post.follow(m.Drain()) // the receipts of what came too late
 	return nil
 }
 
-func due(e effect.Effect) int64 {
-	if e.Timer != nil {
-		return e.Timer.Until
+// due is when an effect ends, or -1 if it takes no time.
+func (w *world) due(e effect.Effect) int64 {
+	if e.IsWait() && !w.post.requests[e.Step] {
+		return e.Until()
 	}
 	return -1
 }
@@ -205,7 +218,7 @@ func (w *world) judge(outcome *machine.Outcome, usage policy.Usage) (faults []st
 		w.turnsUsed[i] = w.turnsUsed[i] || turn.Hangs
 	}
 	check(!slices.Contains(w.turnsUsed, false), "model turn %d was never asked for", slices.Index(w.turnsUsed, false)+1)
-	check(len(w.Approvals) == 0, "%d of the approvals were never asked for", len(w.Approvals))
+	check(len(w.post.replies) == 0, "%d of the approvals were never asked for", len(w.post.replies))
 	for _, name := range slices.Sorted(maps.Keys(w.Tools)) {
 		check(w.stubsUsed[name] != nil || slices.ContainsFunc(w.Tools[name], func(s Stub) bool { return s.Hangs }), "%s has a stub, but was never called", name)
 	}

@@ -35,6 +35,7 @@ type world struct {
 	turnsUsed []bool
 	stubsUsed map[string][]bool
 	calls     map[int]string
+	post      *post
 }
 
 func (w *world) answer(e effect.Effect) (result effect.Result, err error) {
@@ -47,14 +48,12 @@ func (w *world) answer(e effect.Effect) (result effect.Result, err error) {
 		result.Session, err = w.session()
 	case effect.KindSecret:
 		result.Value, err = w.secret(e.Secret)
-	case effect.KindApproval:
-		if len(w.Approvals) == 0 {
-			return result, errors.New("the case has no answer left in approvals")
+	case effect.KindReceive:
+		if e.Receive.Endless {
+			err = errors.New("it has no timeout, and the case has no such event in send")
 		}
-		result.Answer = &effect.Answer{ID: e.Approval.ID, Approve: w.Approvals[0]}
-		w.Approvals = w.Approvals[1:]
-	case effect.KindCompact, effect.KindContext, effect.KindCommit, effect.KindAffinity, effect.KindTimer, effect.KindUnknown:
-		// The empty result will do, or the case's loop serves the effect itself.
+	case effect.KindCompact, effect.KindContext, effect.KindCommit, effect.KindAffinity, effect.KindTimer, effect.KindApproval, effect.KindUnknown:
+		// The empty result will do. For a wait it means that the time is up.
 	}
 	return result, err
 }
