@@ -39,13 +39,26 @@ func TestExampleTourSurvivesAKill(t *testing.T) {
 	p.orch("resume").wantCode(0).wantStdout("Two slow days at Saltmarsh Bay, for 170.\n")
 }
 
-func TestExampleDeskRefundsOnceApproved(t *testing.T) {
+func TestExampleDeskRefundsAndIsRecorded(t *testing.T) {
 	p := examplesProject(t)
-	desk := p.start("run", "desk.orch", "-t", "Order 17 came broken.", "--id", "mail")
-	desk.says("orch approve")
-	p.orch("approve", "mail", p.openRequests()[0].ID).wantCode(0)
-	if desk.wait().wantCode(0).wantStdout("I have dealt with order 17.\n"); p.read("refunds.log") != "order 17: $24.50\n" {
+	desk := p.start("run", "desk.orch", "-t", "My order came broken.", "--id", "mail")
+	desk.says("the order's number")
+	p.orch("answer", "mail", p.openRequests()[0].ID, "17").wantCode(0)
+	desk.says("$24.50")
+	p.orch("approve", "mail", p.openRequests()[0].ID, "--set", "amount=$20").wantCode(0)
+	desk.says("payment")
+	p.orch("steer", "mail", "Say sorry, too.").wantCode(0)
+	p.orch("send", "mail", "payment", `{"reference": "pay-1", "amount": 20.00}`).wantCode(0)
+	if desk.wait().wantCode(0).wantStdout("I have dealt with order 17.\n"); p.read("refunds.log") != "order 17: $20\n" {
 		t.Errorf("the refunds are %q", p.read("refunds.log"))
+	}
+
+	p.write(files{"desk.test.yaml": ""})
+	p.orch("test", "desk.orch", "--record", "mail").wantCode(0)
+	for _, want := range []string{"{answer: 17}", "set: {amount: ", "steer: Say sorry, too.", "amount: 20.00", "during: receive 1"} {
+		if !strings.Contains(p.read("desk.test.yaml"), want) {
+			t.Errorf("the case lacks %q:\n%s", want, p.read("desk.test.yaml"))
+		}
 	}
 }
 
