@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/orchard/orchard/internal/core/effect"
@@ -21,6 +20,8 @@ type Request struct {
 	Args    json.RawMessage // the skill's arguments, as an object
 	Session string          // empty means a private one
 	ID      string          // empty means a new one
+	// WhenBusy is queue, steer or reject, for a Session that has an open turn. If that turn takes the Text, Start gives its ID.
+	WhenBusy string
 }
 
 // Start starts a run and gives its ID. If a run has that ID already, it starts nothing, so it is safe to repeat.
@@ -40,7 +41,7 @@ func (c *Client) Start(ctx context.Context, r Request) (id string, err error) {
 	} else if len(r.Args) == 0 {
 		input.JSON = json.RawMessage("{}")
 	}
-	id, err = c.service.StartByName(ctx, r.Agent, service.Request{ID: r.ID, Session: r.Session, Input: input})
+	id, err = c.service.StartByName(ctx, r.Agent, service.Request{ID: r.ID, Session: r.Session, Input: input, WhenBusy: r.WhenBusy})
 	if err != nil && service.KindOf(err) != service.Exists {
 		return "", err
 	}
@@ -75,12 +76,14 @@ func (c *Client) Wait(ctx context.Context, id string) (json.RawMessage, error) {
 	return nil, &RunError{Status: string(run.State), Kind: run.ErrorKind, Message: *cmp.Or(run.Error, new(""))}
 }
 
-// Approval is a run's request for a person's consent.
+// Approval is a run's request for a person's consent or, if its Kind is ask, for a value.
 type Approval struct {
 	ID      string
 	Kind    string    // such as approve, shell or unsafe
-	Summary string    // what will run
+	Summary string    // what will run, or the question
 	Until   time.Time // when it counts as denied
+	Schema  string    // the JSON Schema of an ask's answer, or of the arguments that may be edited
+	Warning string    // what the person must know first
 }
 
 // Approvals gives the requests that a run waits on now.
@@ -91,20 +94,16 @@ func (c *Client) Approvals(ctx context.Context, id string) ([]Approval, error) {
 	}
 	var open []Approval
 	for _, a := range run.Approvals {
-		open = append(open, Approval{ID: a.ID, Kind: a.Kind, Summary: a.Summary, Until: time.UnixMilli(a.Until)})
+		open = append(open, Approval{ID: a.ID, Kind: a.Kind, Summary: a.Summary, Until: time.UnixMilli(a.Until), Schema: string(a.Schema), Warning: a.Warning})
 	}
 	return open, nil
 }
 
 // Answer approves or denies a run's request in someone's name. The first answer counts: it is an error to contradict it.
 func (c *Client) Answer(ctx context.Context, id, approvalID string, approve bool, by string) error {
-	run, err := c.service.Runs.Asking(ctx, id)
+	d, err := c.service.Send(ctx, id, service.Draft{Letter: effect.Letter{Kind: effect.ApprovalLetter, ID: approvalID, Approve: &approve, By: by}})
 	if err != nil {
 		return err
 	}
-	first, _, err := c.service.Runs.Answer(ctx, run, effect.Answer{ID: approvalID, Approve: approve, By: by})
-	if err == nil && first.Approve != approve {
-		return fmt.Errorf("request %s of run %s was already answered the other way", approvalID, id)
-	}
-	return err
+	return service.Unused(d)
 }

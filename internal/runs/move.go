@@ -15,7 +15,7 @@ import (
 
 // workflowMemo has the keys that a retry's workflow writes for itself.
 var workflowMemo = []string{
-	contract.MemoUsage, contract.MemoStoppedBy, contract.MemoHalted, contract.MemoApprovals,
+	contract.MemoUsage, contract.MemoStoppedBy, contract.MemoHalted, contract.MemoApprovals, contract.MemoEvents, contract.MemoUnused, contract.MemoCap,
 	contract.MemoDigest, contract.MemoText, contract.MemoFirstRun, contract.MemoUpgrade, contract.MemoRetried,
 }
 

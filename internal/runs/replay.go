@@ -31,7 +31,7 @@ func (s *Service) addProgress(ctx context.Context, run *Run) error {
 }
 
 func (r *Run) setProgress(progress *contract.Progress) {
-	r.Usage, r.MaxSpend = progress.Usage, progress.MaxSpend
+	r.Usage, r.MaxSpend, r.Cap, r.Unused = progress.Usage, progress.MaxSpend, progress.Cap, progress.Unused
 	if progress.StoppedBy != "" {
 		r.StoppedBy = &progress.StoppedBy
 	}
@@ -39,7 +39,8 @@ func (r *Run) setProgress(progress *contract.Progress) {
 		return
 	}
 	r.Budgets, r.Pending, r.Approvals, r.Holder = progress.Budgets, progress.Pending, progress.Approvals, progress.LockedBy
-	if len(r.Approvals) > 0 || r.Holder != "" {
+	r.Events, r.Kept = progress.Events, progress.Kept
+	if len(r.Approvals)+len(r.Events) > 0 || r.Holder != "" {
 		r.State = Waiting
 	}
 }

@@ -64,6 +64,7 @@ type Request struct {
 	Folder  string
 	File    string
 	Fork    *contract.Fork // if set, the run goes on from here
+	Steer   bool           // the starter first offers the message to the session's open turn
 
 	carriedMemo memo // of a retry
 }

@@ -23,7 +23,7 @@ type State string
 // The states.
 const (
 	Running   State = "running"
-	Waiting   State = "waiting" // for a person, or for its session
+	Waiting   State = "waiting" // for a person, an event, or its session
 	Completed State = "completed"
 	Failed    State = "failed"
 	Halted    State = "halted"
@@ -63,6 +63,10 @@ type Run struct {
 	Budgets   []contract.Budget `json:"budgets,omitempty"`
 	Pending   []string          `json:"pending,omitempty"`
 	Approvals []effect.Approval `json:"approvals,omitempty"`
+	Events    []effect.Receive  `json:"events,omitempty"`
+	Kept      int               `json:"kept,omitempty"`
+	Unused    contract.Unused   `json:"unused,omitzero"`
+	Cap       *contract.Cap     `json:"cap,omitempty"` // the one that StoppedBy names
 	Holder    string            `json:"holder,omitempty"`
 	// Committed is set by Cancel for a run that it is too late to stop.
 	Committed bool `json:"committed,omitempty"`
@@ -132,6 +136,9 @@ func (s *Service) Describe(ctx context.Context, id string) (*Run, error) {
 		readMemo(described, contract.MemoStoppedBy, &run.StoppedBy),
 		readMemo(described, contract.MemoHalted, &halted),
 		readMemo(described, contract.MemoApprovals, &run.Approvals),
+		readMemo(described, contract.MemoEvents, &run.Events),
+		readMemo(described, contract.MemoUnused, &run.Unused),
+		readMemo(described, contract.MemoCap, &run.Cap),
 		readMemo(described, contract.MemoText, &run.text),
 		readMemo(described, contract.MemoUpgrade, &run.upgrade),
 	)
@@ -147,11 +154,11 @@ func (s *Service) Describe(ctx context.Context, id string) (*Run, error) {
 		run.Origin.Program = run.upgrade.Program
 	}
 	if !run.State.Open() {
-		run.Approvals = nil
+		run.Approvals, run.Events = nil, nil
 		return run, nil
 	}
 	run.Interrupted = s.Claims.abandoned(run.Queue)
-	if len(run.Approvals) > 0 {
+	if len(run.Approvals)+len(run.Events) > 0 {
 		run.State = Waiting
 	}
 	return run, nil

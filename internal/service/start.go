@@ -13,7 +13,8 @@ type Request struct {
 	ID             string // none means a new one
 	Session        string // none means a private one
 	Input          Input
-	RolloverEvents int // none means the default
+	WhenBusy       string // queue, steer or reject; none means to wait only if the agent has state
+	RolloverEvents int    // none means the default
 }
 
 func (r Request) forProgram(p *Program) (runs.Request, error) {
@@ -23,7 +24,7 @@ func (r Request) forProgram(p *Program) (runs.Request, error) {
 	if err := CheckName("the session's name", r.Session); r.Session != "" && err != nil {
 		return runs.Request{}, err
 	}
-	return runs.Request{
+	request := runs.Request{
 		ID:      r.ID,
 		Agent:   p.Agent(),
 		Skill:   r.Input.Skill,
@@ -31,7 +32,8 @@ func (r Request) forProgram(p *Program) (runs.Request, error) {
 		Options: contract.Options{Session: r.Session, Program: p.hash, RolloverEvents: r.RolloverEvents},
 		Folder:  p.Folder,
 		File:    p.File,
-	}, nil
+	}
+	return withWhenBusy(request, r.WhenBusy), nil
 }
 
 // Deployed gives the program of an agent's current version.
@@ -45,20 +47,45 @@ func (s *Service) Deployed(ctx context.Context, agent string) (*Program, error) 
 
 // Start starts a run on the shared queue, of the version that Deployed gave and that the input was checked against,
 // whatever is deployed meanwhile. If the ID is taken, it gives the ID with an error of the kind Exists.
-func (s *Service) Start(ctx context.Context, deployed *Program, r Request) (id string, err error) {
+func (s *Service) Start(ctx context.Context, deployed *Program, r Request) (Started, error) {
 	request, err := r.forProgram(deployed)
 	if err != nil {
-		return "", err
+		return Started{}, err
+	}
+	return s.startShared(ctx, request, r.Session != "")
+}
+
+// Started names the run that has a request's input.
+type Started struct {
+	ID      string
+	Steered *runs.Delivery // set if that is an open turn which was given the message, so that nothing was started
+}
+
+// startShared can return only once the server lists the run, so that the session's next starter finds it busy.
+func (s *Service) startShared(ctx context.Context, request runs.Request, untilListed bool) (Started, error) {
+	steered, err := s.MeetOpenTurn(ctx, request)
+	if err != nil {
+		return Started{}, err
+	}
+	if steered != nil {
+		return Started{steered.Run, steered}, nil
 	}
 	if request.ID == "" {
 		request.ID = runs.NewID(request.Agent)
 	}
-	return request.ID, s.Runs.StartOn(ctx, s.Queue, request)
+	err = s.Runs.StartOn(ctx, s.Queue, request)
+	if err == nil && untilListed {
+		s.Runs.AwaitListing(ctx, request.ID)
+	}
+	return Started{ID: request.ID}, err
 }
 
 // StartByName starts the version of an agent that is current when a worker takes the run, so the agent may be deployed later.
 // If it is deployed now, input that would fail the run at once is refused. A taken ID is as for Start.
 func (s *Service) StartByName(ctx context.Context, agent string, r Request) (id string, err error) {
+	if err := CheckWhenBusy("WhenBusy", r.WhenBusy, r.Session, r.Input.Skill != ""); err != nil {
+		return "", err
+	}
 	id = cmp.Or(r.ID, runs.NewID(agent))
 	if misfit := s.misfit(ctx, agent, r.Input); misfit != nil {
 		// A start that is repeated after a deploy must still find its run.
@@ -67,7 +94,8 @@ func (s *Service) StartByName(ctx context.Context, agent string, r Request) (id 
 		}
 	}
 	request := runs.Request{ID: id, Agent: agent, Skill: r.Input.Skill, Input: r.Input.JSON, Options: contract.Options{Session: r.Session}}
-	return id, s.Runs.StartOn(ctx, s.Queue, request)
+	started, err := s.startShared(ctx, withWhenBusy(request, r.WhenBusy), r.WhenBusy != "")
+	return started.ID, err
 }
 
 // misfit gives nil where this process cannot tell, and leaves the check to the run.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -24,7 +25,11 @@ type Event struct {
 	At      string `json:"at,omitempty"`
 	Outcome string `json:"outcome,omitempty"` // Started, OK, or how it failed
 	Text    string `json:"text,omitempty"`
-	Past    bool   `json:"-"` // it happened before the feed began
+	By      string `json:"by,omitempty"`
+	// Proposed and Args are set for a call that a person has edited.
+	Proposed string `json:"proposed,omitempty"`
+	Args     string `json:"args,omitempty"`
+	Past     bool   `json:"-"` // it happened before the feed began
 }
 
 // Kinds and outcomes of events.
@@ -32,10 +37,13 @@ const (
 	Model    = "model"
 	Tool     = "tool"
 	Approval = "approval"
+	Ask      = effect.AskKind
+	Receive  = "event"
 	Text     = "text"     // more of a model call's text
 	Replaced = "replaced" // the step's text so far no longer counts
 
 	Started = "started"
+	Waits   = "waits" // for a person or an event
 	OK      = "ok"
 )
 
@@ -53,6 +61,7 @@ type feed struct {
 	past      int64           // the last event ID that there was at the start
 	calls     map[int64]Event // open, by the ID of the event that scheduled them
 	asked     map[string]bool
+	awaited   []effect.Receive
 }
 
 // Follow sends a run's events from the start of its current execution, across rollovers and resets, until it ends.
@@ -154,19 +163,46 @@ func (f *feed) read(ctx context.Context, event *historypb.HistoryEvent) {
 	case enumspb.EVENT_TYPE_MARKER_RECORDED:
 		var r effect.Record
 		if decode(func() *commonpb.Payloads { return event.GetMarkerRecordedEventAttributes().GetDetails()["result"] }, &r) && r.Kind != "" {
-			f.emit(Event{Kind: r.Kind, Step: r.Step, Name: r.Name, At: r.At, Outcome: r.Outcome, Text: r.Text})
+			f.emit(eventOf(r))
 		}
 	case enumspb.EVENT_TYPE_WORKFLOW_PROPERTIES_MODIFIED:
-		var requests []effect.Approval
-		memo := event.GetWorkflowPropertiesModifiedEventAttributes().GetUpsertedMemo().GetFields()
-		_ = converter.GetDefaultDataConverter().FromPayload(memo[contract.MemoApprovals], &requests) // not every change has them
-		for _, request := range requests {
-			if !f.asked[request.ID] {
-				f.asked[request.ID] = true
-				f.emit(Event{Kind: Approval, Name: request.ID, Outcome: "waits", Text: request.Summary})
-			}
+		f.readWaits(event.GetWorkflowPropertiesModifiedEventAttributes().GetUpsertedMemo().GetFields())
+	}
+}
+
+func eventOf(r effect.Record) Event {
+	e := Event{Kind: r.Kind, Step: r.Step, Name: r.Name, At: r.At, Outcome: r.Outcome, Text: r.Text, By: r.By}
+	if r.Proposed != "" {
+		e.Proposed, e.Args = r.Proposed, r.Args
+	}
+	return e
+}
+
+// readWaits tells of the requests and the receives that a change of the memo adds.
+func (f *feed) readWaits(memo map[string]*commonpb.Payload) {
+	var requests []effect.Approval
+	_ = converter.GetDefaultDataConverter().FromPayload(memo[contract.MemoApprovals], &requests) // not every change has them
+	for _, request := range requests {
+		if f.asked[request.ID] {
+			continue
+		}
+		f.asked[request.ID] = true
+		kind := Approval
+		if request.Kind == effect.AskKind {
+			kind = Ask
+		}
+		f.emit(Event{Kind: kind, Name: request.ID, Outcome: Waits, Text: request.Summary})
+	}
+	var receives []effect.Receive
+	if payload := memo[contract.MemoEvents]; payload == nil || converter.GetDefaultDataConverter().FromPayload(payload, &receives) != nil {
+		return
+	}
+	for _, receive := range receives {
+		if !slices.Contains(f.awaited, receive) {
+			f.emit(Event{Kind: Receive, Name: receive.Name, Outcome: Waits})
 		}
 	}
+	f.awaited = receives
 }
 
 func (f *feed) open(id int64, e effect.Effect) {

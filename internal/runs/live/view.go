@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/store"
 )
 
@@ -64,19 +65,36 @@ func (v *View) Extend(partials []store.Partial) (events []Event) {
 	return events
 }
 
-// Line tells a person that a call has begun or ended.
+// Line tells a person that a call or a wait has begun or ended.
 func (e Event) Line() string {
 	call := fmt.Sprintf("[%d] %s", e.Step, e.Kind)
-	if e.Outcome == Started && e.Text != "" { // the summary has the name
+	switch {
+	case e.Outcome == Waits && e.Kind == Receive:
+		return "the run waits for the event " + e.Name
+	case e.Outcome == Waits && e.Kind == Ask:
+		return fmt.Sprintf("request %s waits for an answer: %s", e.Name, e.Text)
+	case e.Outcome == Waits:
+		return fmt.Sprintf("request %s waits for approval: %s", e.Name, e.Text)
+	case e.Outcome == Started && e.Text != "": // the summary has the name
 		return call + ": " + e.Text
 	}
-	if e.Kind != Model && e.Kind != e.Name {
+	if e.Kind != Model && e.Kind != e.Name && e.Name != "" {
 		call += " " + e.Name
 	}
-	if e.Outcome == OK || e.Text == "" { // a result may be the reply, which is not shown twice
-		return call + " " + e.Outcome
+	if e.Outcome != "" {
+		call += " " + e.Outcome
 	}
-	return call + " " + e.Outcome + ": " + e.Text
+	if e.By != "" {
+		call += " by " + e.By
+	}
+	isLetter := e.Kind == Receive || e.Kind == string(effect.SteerLetter)
+	switch {
+	case e.Proposed != "":
+		return fmt.Sprintf("%s, edited to %s from %s", call, e.Args, e.Proposed)
+	case e.Text == "", e.Outcome == OK && !isLetter: // a result may be the reply, which is not shown twice
+		return call
+	}
+	return call + ": " + e.Text
 }
 
 // Texts gives the latest text of each open call that has any, in the order in which they began.

@@ -31,6 +31,8 @@ type Node struct {
 	Outcome      string       `json:"outcome"` // ok, open, canceled, or what went wrong
 	Args         string       `json:"args,omitempty"`
 	Text         string       `json:"text,omitempty"`
+	Proposed     string       `json:"proposed,omitempty"` // the arguments that a person edited into Args
+	By           string       `json:"by,omitempty"`       // who answered it, or sent it
 
 	Depth int `json:"-"`
 	price policy.Price
@@ -101,14 +103,44 @@ func (b *builder) stands(s contract.Standing) {
 
 func (b *builder) record(now int64, records []effect.Record) {
 	for _, r := range records {
+		if wait := b.nodes[r.Step]; wait != nil && isWait(r.Kind) {
+			wait.end(r, now-b.origin)
+			continue
+		}
 		n := &Node{
 			Step: r.Step, Parent: r.Parent, Kind: r.Kind, Name: cmp.Or(r.Name, r.Kind), At: r.At, Args: r.Args,
 			StartMS: max(now-b.origin-r.MS, 0), MS: r.MS, Outcome: cmp.Or(r.Outcome, "ok"), Text: value.Clip(r.Text, maxText),
+			Proposed: r.Proposed, By: r.By,
 		}
 		if r.Outcome == "started" {
 			n.Outcome = "open"
 		}
 		b.nodes[r.Step] = n
+	}
+}
+
+func isWait(kind string) bool { return kind == "approval" || kind == effect.AskKind || kind == "event" }
+
+// end completes a request or a receive with the record that shares its step.
+func (n *Node) end(r effect.Record, now int64) {
+	if n.Outcome == "open" {
+		n.MS = now - n.StartMS
+	}
+	n.By, n.Outcome, n.Text = r.By, r.Outcome, value.Clip(r.Text, maxText)
+	if r.Outcome == "approved" || r.Outcome == "answered" {
+		n.Outcome = "ok"
+	}
+	if r.Proposed != "" {
+		n.Proposed, n.Args = r.Proposed, r.Args
+	}
+	switch {
+	case n.Kind != "approval":
+	case r.Outcome == "timeout":
+		n.Outcome, n.Text = "denied", "nobody answered"
+	case n.Text == "" || r.By == "":
+		n.Text += r.By
+	default:
+		n.Text = r.By + ": " + n.Text
 	}
 }
 
@@ -139,6 +171,11 @@ func (b *builder) issued(issue contract.Issue) {
 			n.Kind, n.Args = "tool", value.Clip(string(e.Tool.Args), maxText)
 		case effect.KindApproval:
 			n.Kind, n.Name, n.Args = "approval", e.Approval.ID, value.Clip(e.Approval.Summary, maxText)
+			if e.Approval.Kind == effect.AskKind {
+				n.Kind = effect.AskKind
+			}
+		case effect.KindReceive:
+			n.Kind, n.Name = "event", e.Receive.Name
 		case effect.KindTimer:
 			if e.IsDeadline() {
 				continue // its call's own step tells whether it ran out

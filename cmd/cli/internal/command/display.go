@@ -101,7 +101,7 @@ func (d *display) replaySpend(ctx context.Context, every time.Duration) {
 	for d.moved.Store(true); d.Progress() == nil; {
 		if d.Board() == nil && d.moved.Swap(false) {
 			if run, err := d.service.Runs.Status(ctx, d.ID); err == nil {
-				d.replayed.Store(&contract.Progress{Usage: run.Usage, MaxSpend: run.MaxSpend, Approvals: run.Approvals})
+				d.replayed.Store(&contract.Progress{Usage: run.Usage, MaxSpend: run.MaxSpend, Approvals: run.Approvals, Events: run.Events})
 			}
 		}
 		select {
@@ -164,8 +164,13 @@ func (d *display) status() string {
 		return fmt.Sprintf("%s · run %s", elapsed, d.ID)
 	}
 	text := fmt.Sprintf("%s · %s · steps %d · tool calls %d", spend(progress.Usage.Spend, progress.MaxSpend), elapsed, progress.Usage.Steps, progress.Usage.ToolCalls)
-	if len(progress.Approvals) > 0 {
+	switch {
+	case len(progress.Approvals) > 0 && progress.Approvals[0].Kind == effect.AskKind:
+		text += " · waits for an answer"
+	case len(progress.Approvals) > 0:
 		text += " · waits for approval"
+	case len(progress.Events) > 0:
+		text += " · waits for the event " + term.Line(progress.Events[0].Name)
 	}
 	return text + " · run " + d.ID
 }
@@ -197,9 +202,9 @@ func (d *display) show(e live.Event) {
 			d.line(message)
 		}
 	case !drawing && !d.watching:
-	case e.Kind == live.Approval:
+	case e.Outcome == live.Waits:
 		if d.watching {
-			d.line(term.Fit(fmt.Sprintf("request %s waits for approval: %s", e.Name, e.Text), columns))
+			d.line(term.Fit(e.Line(), columns))
 		}
 	case e.Kind == live.Text:
 		if !drawing {

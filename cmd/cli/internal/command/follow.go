@@ -107,6 +107,7 @@ func (f *follower) watch(ctx context.Context) error {
 		f.tell("waiting for run %s, which holds the session", behind)
 	case progress != nil && progress.LockedBy == "":
 		f.noteRequests(ctx, progress.Approvals)
+		f.requests.events = progress.Events
 	}
 	return nil
 }

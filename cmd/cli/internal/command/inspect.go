@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/cmd/cli/internal/term"
+	"github.com/orchard/orchard/internal/core/contract"
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs"
@@ -151,6 +153,9 @@ func (a *app) status(ctx context.Context, id string) error {
 	if len(run.Approvals) > 0 {
 		a.say("To see what is still to be answered:\n    %s", a.commandLine("approvals", id))
 	}
+	for _, event := range run.Events {
+		a.say("To send the event:\n    %s", a.sendLine(id, event))
+	}
 	if run.Interrupted {
 		a.say("To carry it on:\n    %s", a.commandLine("resume", id))
 	}
@@ -173,12 +178,16 @@ func statusRows(run *runs.Run) [][]string {
 	add("steps", fmt.Sprint(run.Usage.Steps))
 	add("tool calls", fmt.Sprint(run.Usage.ToolCalls))
 	add("tokens", fmt.Sprintf("%d in, %d out", run.Usage.InputTokens, run.Usage.OutputTokens))
-	add("spend", spend(run.Usage.Spend, run.MaxSpend))
+	limit := run.MaxSpend
+	if run.Cap != nil { // Another limit beside that one would pass for it.
+		limit = nil
+	}
+	add("spend", spend(run.Usage.Spend, limit))
 	if run.Usage.Unconfirmed > 0 {
 		add("unconfirmed", spend(run.Usage.Unconfirmed, nil))
 	}
 	if run.StoppedBy != nil {
-		add("stopped by", *run.StoppedBy)
+		add("stopped by", stopper(*run.StoppedBy, run.Cap))
 	}
 	for _, b := range run.Budgets {
 		add("budget", fmt.Sprintf("%s: steps %d, tool calls %d, spend %s", b.At, b.Steps, b.ToolCalls, spend(b.Spend, b.MaxSpend)))
@@ -186,9 +195,7 @@ func statusRows(run *runs.Run) [][]string {
 	for _, summary := range run.Pending {
 		add("pending", summary)
 	}
-	for _, approval := range run.Approvals {
-		add("approval", approval.ID+": "+approval.Summary)
-	}
+	rows = append(rows, inboxRows(run)...)
 	add("behind", run.Holder)
 	if run.Error != nil {
 		add("error", *run.Error)
@@ -196,6 +203,44 @@ func statusRows(run *runs.Run) [][]string {
 	}
 	if run.State == runs.Completed {
 		add("result", run.Reply())
+	}
+	return rows
+}
+
+func stopper(name string, reached *contract.Cap) string {
+	switch {
+	case reached == nil || name == contract.StoppedByRequest:
+		return name
+	case reached.At == "":
+		return fmt.Sprintf("%s of %s (the default)", reached.Name, reached.Limit)
+	}
+	return fmt.Sprintf("%s of %s (%s)", reached.Name, reached.Limit, reached.At)
+}
+
+// inboxRows tell what a run waits to be told, and what it has been told in vain.
+func inboxRows(run *runs.Run) (rows [][]string) {
+	for _, request := range run.Approvals {
+		label := "approval"
+		if request.Kind == effect.AskKind {
+			label = "ask"
+		}
+		rows = append(rows, []string{label, request.ID + ": " + request.Summary})
+	}
+	for _, event := range run.Events {
+		text := event.Name
+		if !event.Endless {
+			text += ", until " + time.UnixMilli(event.Until).Format(time.DateTime)
+		}
+		rows = append(rows, []string{"waits for event", text})
+	}
+	if run.Kept > 0 {
+		rows = append(rows, []string{"kept", fmt.Sprintf("%d that nothing has taken yet", run.Kept)})
+	}
+	if earlier := run.Unused.Count - len(run.Unused.Newest); earlier > 0 {
+		rows = append(rows, []string{"unused", fmt.Sprintf("%d before these", earlier)})
+	}
+	for _, receipt := range run.Unused.Newest {
+		rows = append(rows, []string{"unused", strings.TrimSpace(string(receipt.Kind)+" "+receipt.About) + ": " + receipt.Reason})
 	}
 	return rows
 }
@@ -210,7 +255,7 @@ func spend(spent policy.Money, limit *policy.Money) string {
 func (a *app) cancelCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "cancel ID",
-		Short:   "Stop a run",
+		Short:   "End a run without committing its turn",
 		Example: "  orch cancel desk-4fq2",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -56,7 +56,7 @@ func (a *app) printResult(v any, text string) error {
 // report is reportEnd, with the command that continues a run that failed.
 func (a *app) report(run *runs.Run) error {
 	err := a.reportEnd(run)
-	if run.State == runs.Failed && run.ErrorKind != contract.BadInput {
+	if run.State == runs.Failed && run.ErrorKind != contract.BadInput && run.ErrorKind != contract.Busy {
 		a.say("To continue it from what it has finished, with --to FILE if the program needs mending:\n    %s", a.commandLine("retry", run.ID))
 	}
 	return err

@@ -2,18 +2,23 @@ package command
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/orchard/orchard/cmd/cli/internal/term"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/service"
 )
 
-// requests is what a follower knows of its run's approvals.
+// requests is what a follower knows of what its run waits to be told.
 type requests struct {
 	open     []effect.Approval
+	events   []effect.Receive
+	awaited  map[string]bool // the names of the events that were printed, with the command that sends them
 	told     map[string]bool // printed, with the commands that answer them
 	answered map[string]bool // at this terminal
 	asking   string          // the one whose prompt is on the screen
@@ -42,7 +47,7 @@ func (f *follower) fetchRequests(ctx context.Context) {
 		return
 	}
 	if run, err := f.service.Runs.Asking(ctx, f.ID); err == nil && run.Stale == "" {
-		f.requests.open = run.Approvals
+		f.requests.open, f.requests.events = run.Approvals, run.Events
 	}
 }
 
@@ -50,7 +55,10 @@ func (f *follower) fetchRequests(ctx context.Context) {
 func (f *follower) attend(ctx context.Context) {
 	r := &f.requests
 	if r.told == nil {
-		r.told, r.answered = map[string]bool{}, map[string]bool{}
+		r.told, r.answered, r.awaited = map[string]bool{}, map[string]bool{}, map[string]bool{}
+	}
+	if r.asking == "" {
+		f.announceEvents()
 	}
 	if !slices.ContainsFunc(r.open, func(a effect.Approval) bool { return a.ID == r.asking }) {
 		f.withdraw()
@@ -73,23 +81,49 @@ func (f *follower) attend(ctx context.Context) {
 
 func (f *follower) announce() {
 	for _, request := range f.requests.open {
-		if !f.requests.told[request.ID] && !f.requests.answered[request.ID] {
-			f.requests.told[request.ID] = true
-			f.say("%s\nTo answer:\n    %s %s\n    %s %s", describeRequest(f.ID, request),
-				f.commandLine("approve", f.ID), request.ID, f.commandLine("deny", f.ID), request.ID)
+		if f.requests.told[request.ID] || f.requests.answered[request.ID] {
+			continue
+		}
+		f.requests.told[request.ID] = true
+		accept := f.commandLine("approve", f.ID) + " " + request.ID
+		if request.Kind == effect.AskKind {
+			accept = f.commandLine("answer", f.ID) + " " + request.ID + " VALUE"
+		}
+		f.say("%s\nTo answer:\n    %s\n    %s %s", describeRequest(f.ID, request), accept, f.commandLine("deny", f.ID), request.ID)
+	}
+}
+
+func (f *follower) announceEvents() {
+	for _, event := range f.requests.events {
+		if !f.requests.awaited[event.Name] {
+			f.requests.awaited[event.Name] = true
+			f.say("run %s waits for the event %s. To send it:\n    %s", term.Line(f.ID), term.Line(event.Name), f.sendLine(f.ID, event))
 		}
 	}
 }
 
+func (a *app) sendLine(run string, event effect.Receive) string {
+	return a.commandLine("send", run) + " " + term.Line(term.ShellWord(event.Name)) + " VALUE"
+}
+
 func (f *follower) ask(request effect.Approval) {
 	f.requests.asking = request.ID
+	fmt.Fprintf(f.Err, "\n%s\n", describeRequest(f.ID, request))
+	if request.Kind == effect.AskKind {
+		fmt.Fprintf(f.Err, "Answer %s (Ctrl-D denies): ", request.ID)
+		return
+	}
+	if request.Schema != "" {
+		f.say("('y name=value' edits an argument, and 'n TEXT' gives a reason.)")
+	}
 	what := request.ID
 	if lines := strings.Count(request.Summary, "\n") + 1; lines > 1 { // the first may have scrolled away
 		what += fmt.Sprintf(", all %d lines", lines)
 	}
-	fmt.Fprintf(f.Err, "\n%s\nApprove %s? [y/N] ", describeRequest(f.ID, request), what)
+	fmt.Fprintf(f.Err, "Approve %s? [y/N] ", what)
 }
 
+// takeAnswer sends what has been typed. After a failure, the request is asked again if it is still open.
 func (f *follower) takeAnswer(ctx context.Context) {
 	line, typed := f.keyboard.Answer()
 	if !typed {
@@ -98,16 +132,46 @@ func (f *follower) takeAnswer(ctx context.Context) {
 	if !strings.HasSuffix(line, "\n") {
 		f.say("")
 	}
-	r, word := &f.requests, strings.ToLower(strings.TrimSpace(line))
-	answer := effect.Answer{ID: r.asking, Approve: word == "y" || word == "yes", By: userName()}
+	r := &f.requests
+	request := r.open[slices.IndexFunc(r.open, func(a effect.Approval) bool { return a.ID == r.asking })]
 	r.asking = ""
-	counted, changed, err := f.service.Runs.Answer(ctx, &runs.Run{Summary: runs.Summary{ID: f.ID}, Approvals: r.open}, answer)
+	draft, err := readAnswer(request, line)
+	var d *runs.Delivery
+	if err == nil {
+		d, err = f.service.Send(ctx, f.ID, draft)
+	}
+	if err == nil && d.Earlier == nil {
+		err = service.Unused(d)
+	}
 	if err != nil {
-		f.say("warning: %v", err) // it is asked again if it is still open
+		f.say("warning: %v", err)
 		return
 	}
-	r.answered[answer.ID] = true
-	f.say("%s", describeAnswer(f.ID, counted, changed))
+	r.answered[request.ID] = true
+	f.say("%s", describeAnswer(d))
+}
+
+// readAnswer reads a line that was typed at a prompt. It is empty after Ctrl-D.
+func readAnswer(request effect.Approval, line string) (draft service.Draft, err error) {
+	draft.Letter = effect.Letter{Kind: effect.ApprovalLetter, ID: request.ID, Approve: new(false), By: userName()}
+	if request.Kind == effect.AskKind && line != "" {
+		if strings.TrimSpace(line) == "" {
+			return draft, errors.New("the answer is empty")
+		}
+		draft.Kind, draft.Approve, draft.Typed = effect.AnswerLetter, nil, new(strings.TrimRight(line, "\r\n"))
+		return draft, nil
+	}
+	word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+	switch strings.ToLower(word) {
+	case "y", "yes":
+		draft.Approve = new(true)
+		if rest != "" {
+			draft.Edits, err = splitWords(rest)
+		}
+	case "n", "no":
+		draft.Reason = strings.TrimSpace(rest)
+	}
+	return draft, err
 }
 
 // withdraw takes back the prompt, if there is one.

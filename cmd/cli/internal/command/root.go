@@ -62,7 +62,7 @@ func Execute(args []string, host Host) int {
 		a.In = a.keyboard
 	}
 	root := a.rootCommand()
-	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
+	root.SetArgs(append([]string{}, protectText(root, args)...)) // given nil, cobra would read os.Args
 	accepted := false
 	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
 		accepted = true
@@ -100,6 +100,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.runCommand(), a.resumeCommand(), a.retryCommand(), a.upgradeCommand(),
 		a.runsCommand(), a.statusCommand(), a.watchCommand(), a.cancelCommand(),
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
+		a.answerCommand(), a.sendCommand(), a.steerCommand(), a.stopCommand(),
 		a.gcCommand(),
 		a.auditCommand(),
 		a.memoryCommand(),

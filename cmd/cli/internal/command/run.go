@@ -14,6 +14,7 @@ import (
 
 type runOptions struct {
 	file, text, skill, id, session string
+	whenBusy                       string
 	words                          []string // the skill's name=value arguments
 	hasText, hasSkill, hasID       bool
 }
@@ -43,9 +44,12 @@ The run is saved as it goes. After Ctrl-C or a crash, 'orch resume' carries it o
 	flags.StringVar(&o.skill, "skill", "", "call the skill of this `name`")
 	flags.StringVar(&o.id, "id", "", "the run's `ID`; if it exists, join that run and start nothing")
 	flags.StringVar(&o.session, "session", "default", "the `name` of the session whose memory to use")
+	flags.StringVar(&o.whenBusy, "when-busy", "", whenBusyUsage)
 	a.bindJSON(cmd)
 	return cmd
 }
+
+const whenBusyUsage = "the `way` to meet an open turn in the session: queue, steer or reject"
 
 func (o runOptions) isChat() bool { return !o.hasText && !o.hasSkill }
 
@@ -65,8 +69,19 @@ func (o runOptions) check() error {
 	return service.CheckName("--session", o.session)
 }
 
+func (o runOptions) checkWhenBusy() error {
+	return service.CheckWhenBusy("--when-busy", o.whenBusy, o.session, o.hasSkill)
+}
+
+func (o runOptions) request(input service.Input, rollover int) service.Request {
+	return service.Request{ID: o.id, Session: o.session, Input: input, WhenBusy: o.whenBusy, RolloverEvents: rollover}
+}
+
 func (a *app) run(ctx context.Context, o runOptions) error {
 	if err := o.check(); err != nil {
+		return err
+	}
+	if err := o.checkWhenBusy(); err != nil {
 		return err
 	}
 	rollover, err := rolloverEvents()
@@ -81,7 +96,7 @@ func (a *app) run(ctx context.Context, o runOptions) error {
 	if err != nil {
 		return err
 	}
-	request, err := a.service.Prepare(ctx, p, service.Request{ID: o.id, Session: o.session, Input: input, RolloverEvents: rollover})
+	request, err := a.service.Prepare(ctx, p, o.request(input, rollover))
 	if err != nil {
 		return err
 	}
@@ -127,10 +142,19 @@ func (a *app) input(ctx context.Context, p *service.Program, o runOptions) (serv
 
 // turn starts a run, or joins the one that has its ID, and sees it to its end.
 func (a *app) turn(ctx context.Context, p *service.Program, request runs.Request) (*runs.Run, error) {
+	steered, err := a.service.MeetOpenTurn(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if steered != nil {
+		if run, err := a.followSteered(ctx, steered); run != nil || err != nil {
+			return run, err
+		}
+	}
 	request.ID = cmp.Or(request.ID, runs.NewID(request.Agent))
 	f := a.follow(request.ID)
 	defer f.Leave()
-	err := f.Start(ctx, p, request)
+	err = f.Start(ctx, p, request)
 	if service.KindOf(err) == service.Exists {
 		a.say("run %s exists; joining it", request.ID)
 		err = f.join(ctx)
@@ -139,4 +163,34 @@ func (a *app) turn(ctx context.Context, p *service.Program, request runs.Request
 		return nil, err
 	}
 	return f.finish(ctx)
+}
+
+// followSteered sees the run that was given a message to its end. It gives nil if that run did not use the message after all.
+func (a *app) followSteered(ctx context.Context, steered *runs.Delivery) (*runs.Run, error) {
+	a.say("%s", describeDelivery(steered))
+	f := a.follow(steered.Run)
+	defer f.Leave()
+	if err := f.join(ctx); err != nil {
+		return nil, err
+	}
+	run, err := f.finish(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if dropped, err := a.wasDropped(ctx, steered); dropped || err != nil {
+		return nil, err
+	}
+	return run, nil
+}
+
+// wasDropped reports, and says, whether a run that has ended left a message unused.
+func (a *app) wasDropped(ctx context.Context, steered *runs.Delivery) (bool, error) {
+	if err := a.service.Runs.Track(ctx, steered); err != nil {
+		return false, err
+	}
+	unused := service.Unused(steered)
+	if unused != nil {
+		a.say("%v; the message gets a turn of its own", unused)
+	}
+	return unused != nil, nil
 }

@@ -53,7 +53,10 @@ func (a *app) sayHooks() contract.Hooks {
 			}
 		},
 		Asked: func(run string, request effect.Approval) {
-			a.say("%s: waits for approval %s (%s). To see it:\n    %s", run, request.ID, request.Kind, a.commandLine("approvals", run))
+			a.say("%s: waits for %s. To see it:\n    %s", run, nameRequest(request), a.commandLine("approvals", run))
+			if request.Kind == effect.AskKind {
+				a.say("To answer:\n    %s %s VALUE", a.commandLine("answer", run), request.ID)
+			}
 		},
 		Failed: func(run, kind, at, message string) {
 			failed := &runs.Run{Error: &message, ErrorKind: kind}

@@ -1,10 +1,12 @@
 package command
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/service"
 )
 
@@ -31,10 +33,10 @@ func (a *app) startCommand() *cobra.Command {
 			if !cmd.Flags().Changed("session") {
 				checked.session = "private"
 			}
-			if err := checked.check(); err != nil {
+			if err := cmp.Or(checked.check(), o.checkWhenBusy()); err != nil {
 				return err
 			}
-			id, err := a.startRun(cmd.Context(), args[0], o)
+			id, err := a.startRun(cmd.Context(), args[0], o, wait)
 			if err != nil {
 				return err
 			}
@@ -46,12 +48,13 @@ func (a *app) startCommand() *cobra.Command {
 	flags.StringVar(&o.skill, "skill", "", "call the skill of this `name`")
 	flags.StringVar(&o.id, "id", "", "the run's `ID`; if it exists, start nothing")
 	flags.StringVar(&o.session, "session", "", "the `name` of the session whose memory to use (default a private one)")
+	flags.StringVar(&o.whenBusy, "when-busy", "", whenBusyUsage)
 	flags.BoolVar(&wait, "wait", false, "wait for the run to end, and print its reply")
 	a.bindJSON(cmd)
 	return cmd
 }
 
-func (a *app) startRun(ctx context.Context, agent string, o runOptions) (id string, err error) {
+func (a *app) startRun(ctx context.Context, agent string, o runOptions, wait bool) (id string, err error) {
 	p, err := a.service.Deployed(ctx, agent)
 	if err != nil {
 		return "", err
@@ -64,12 +67,31 @@ func (a *app) startRun(ctx context.Context, agent string, o runOptions) (id stri
 	if err != nil {
 		return "", err
 	}
-	id, err = a.service.Start(ctx, p, service.Request{ID: o.id, Session: o.session, Input: input, RolloverEvents: rollover})
+	return a.startShared(ctx, p, o.request(input, rollover), wait)
+}
+
+// startShared gives the ID of the run that has the input. If it may wait, it makes sure that a run which it steers uses the message.
+func (a *app) startShared(ctx context.Context, p *service.Program, request service.Request, wait bool) (id string, err error) {
+	started, err := a.service.Start(ctx, p, request)
 	if service.KindOf(err) == service.Exists {
-		a.say("run %s exists; nothing was started", id)
-		return id, nil
+		a.say("run %s exists; nothing was started", started.ID)
+		return started.ID, nil
 	}
-	return id, err
+	if started.Steered == nil {
+		return started.ID, err
+	}
+	a.say("%s", describeDelivery(started.Steered))
+	if !wait {
+		return started.ID, nil
+	}
+	if _, err := a.service.Runs.Wait(ctx, started.ID); err != nil {
+		return "", err
+	}
+	if dropped, err := a.wasDropped(ctx, started.Steered); !dropped {
+		return started.ID, err
+	}
+	request.WhenBusy = string(contract.Queue)
+	return a.startShared(ctx, p, request, wait)
 }
 
 func (a *app) reportStart(ctx context.Context, id string, wait bool) error {

@@ -85,8 +85,18 @@ func (a *app) trace(ctx context.Context, id, page string) error {
 	rows := [][]string{{"STEP", "CALL", "AT", "TIME", "TOKENS", "SPEND", "RESULT"}}
 	for _, n := range nodes {
 		rows = append(rows, traceRow(n))
+		rows = append(rows, editRows(n)...)
 	}
 	return a.print(table(rows))
+}
+
+// editRows show the arguments of a call that a person has edited.
+func editRows(n *trace.Node) [][]string {
+	if n.Proposed == "" {
+		return nil
+	}
+	margin := strings.Repeat("│ ", n.Indent()+1)
+	return [][]string{{"", margin + "proposed", "", "", "", "", n.Proposed}, {"", margin + "ran", "", "", "", "", n.Args}}
 }
 
 func traceRow(n *trace.Node) []string {
