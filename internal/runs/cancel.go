@@ -10,6 +10,7 @@ import (
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/store"
 )
 
@@ -90,7 +91,30 @@ func (s *Service) seal(ctx context.Context, run *Run) (committed bool, err error
 	if !ours {
 		return ending.CommitKey != "", nil
 	}
-	return s.Store.Seal(ctx, ending)
+	if committed, err = s.Store.Seal(ctx, ending); committed || err != nil {
+		return committed, err
+	}
+	return false, s.leaveNote(ctx, run, ending.Owner)
+}
+
+// leaveNote tells the session's conversation of the run's never-again effects, as the run itself would if a worker ended it.
+// A run that cannot be replayed is ended all the same, and its status then says that it is Stale.
+func (s *Service) leaveNote(ctx context.Context, run *Run, owner store.Owner) error {
+	m, err := s.loadMail(ctx, run.ID, run.execution)
+	if err != nil {
+		return err
+	}
+	s.replay(ctx, m)
+	if m.standing == nil {
+		return nil
+	}
+	changes := map[string]store.Change{}
+	for _, note := range m.standing.Notes() {
+		messages := append(changes[note.Memory].Messages,
+			store.Message{Role: string(effect.User), Text: note.Goal}, store.Message{Role: string(effect.Assistant), Text: note.Answer})
+		changes[note.Memory] = store.Change{Messages: messages}
+	}
+	return s.Store.Note(ctx, store.Turn{By: store.Attempt{Owner: owner, Execution: run.execution}, Session: m.standing.Session, Changes: changes})
 }
 
 // readEnding goes below the SDK, which would need the run's store for its payloads.

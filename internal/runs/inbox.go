@@ -82,16 +82,11 @@ func answerIn(event *historypb.HistoryEvent) (letter effect.Letter, ok bool) {
 	signaled := event.GetWorkflowExecutionSignaledEventAttributes()
 	letter.Kind = effect.LetterKind(signaled.GetSignalName())
 	var data json.RawMessage
-	if !AnswersRequest(letter) || converter.GetDefaultDataConverter().FromPayloads(signaled.GetInput(), &data) != nil {
+	if !letter.IsAnswer() || converter.GetDefaultDataConverter().FromPayloads(signaled.GetInput(), &data) != nil {
 		return letter, false
 	}
-	err := json.Unmarshal(data, &letter)
-	return letter, err == nil
-}
-
-// AnswersRequest reports whether a letter's ID is that of a request.
-func AnswersRequest(letter effect.Letter) bool {
-	return letter.Kind == effect.ApprovalLetter || letter.Kind == effect.AnswerLetter
+	letter = effect.ReadLetter(letter.Kind, data)
+	return letter, letter.Fault == ""
 }
 
 // replay finds where the run stands. If no worker has begun the execution, that is where the one before it ended.
@@ -158,12 +153,19 @@ func (m *mail) answerTo(request string) *counting {
 		return &counting{Answer: answer}
 	}
 	for _, s := range m.signals {
+		if m.isRelease1() { // It skips the fields that it does not know.
+			s.Set, s.Reason = "", ""
+		}
 		undecided := m.stale != nil || s.event > m.readUpTo && !m.execution.EndsRun()
 		if undecided && s.ID == request && s.sent < m.deadlines[request] && m.check(s.Letter) == nil {
 			return &counting{answerOf(s.Letter), s.Ref}
 		}
 	}
 	return nil
+}
+
+func (m *mail) isRelease1() bool {
+	return m.standing != nil && !m.standing.Pinned.Machine.Has(rules.Inbox)
 }
 
 func answerOf(letter effect.Letter) effect.Answer {
@@ -215,7 +217,7 @@ func (b *Inbox) Check(letter effect.Letter) error { return b.mail.check(letter) 
 
 // IsOld reports whether an open run is not known to give receipts, or to read more of an approval than yes or no.
 func (b *Inbox) IsOld() bool {
-	return b.mail.stale != nil || b.mail.standing != nil && !b.mail.standing.Pinned.Machine.Has(rules.Inbox)
+	return b.mail.stale != nil || b.mail.isRelease1()
 }
 
 // Program gives an open run's IR, or nil if it has pinned none yet.

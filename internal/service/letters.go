@@ -27,7 +27,7 @@ type Draft struct {
 // Check finds what is wrong with a draft whatever run it goes to.
 func (d Draft) Check() error {
 	var problems []error
-	if runs.AnswersRequest(d.Letter) {
+	if d.IsAnswer() {
 		problems = append(problems, CheckName("the request's ID", d.ID))
 	} else if d.ID != "" {
 		problems = append(problems, CheckName("the ID", d.ID))
@@ -64,7 +64,7 @@ func (s *Service) Send(ctx context.Context, id string, draft Draft) (*runs.Deliv
 
 // send waits for as long as a worker is there, if its patience is zero.
 func (s *Service) send(ctx context.Context, inbox *runs.Inbox, draft Draft, patience time.Duration) (*runs.Delivery, error) {
-	answers := runs.AnswersRequest(draft.Letter)
+	answers := draft.IsAnswer()
 	request := slices.IndexFunc(inbox.Approvals, func(a effect.Approval) bool { return a.ID == draft.ID })
 	letter, err := draft.letterFor(inbox)
 	switch {
@@ -129,7 +129,7 @@ func Unused(d *runs.Delivery) error {
 	switch letter, earlier := d.Letter, d.Earlier; {
 	case d.Fate != effect.Unused:
 		return nil
-	case earlier == nil && runs.AnswersRequest(letter):
+	case earlier == nil && letter.IsAnswer():
 		return refuse(Conflict, "request %s of run %s can no longer be answered: %s", letter.ID, d.Run, d.Reason)
 	case earlier == nil:
 		return refuse(Conflict, "run %s did not use it: %s", d.Run, d.Reason)

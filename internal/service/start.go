@@ -47,28 +47,28 @@ func (s *Service) Deployed(ctx context.Context, agent string) (*Program, error) 
 
 // Start starts a run on the shared queue, of the version that Deployed gave and that the input was checked against,
 // whatever is deployed meanwhile. If the ID is taken, it gives the ID with an error of the kind Exists.
-func (s *Service) Start(ctx context.Context, deployed *Program, r Request) (Started, error) {
+func (s *Service) Start(ctx context.Context, deployed *Program, r Request) (Placed, error) {
 	request, err := r.forProgram(deployed)
 	if err != nil {
-		return Started{}, err
+		return Placed{}, err
 	}
 	return s.startShared(ctx, request, r.Session != "")
 }
 
-// Started names the run that has a request's input.
-type Started struct {
+// Placed names the run that has a request's input.
+type Placed struct {
 	ID      string
 	Steered *runs.Delivery // set if that is an open turn which was given the message, so that nothing was started
 }
 
 // startShared can return only once the server lists the run, so that the session's next starter finds it busy.
-func (s *Service) startShared(ctx context.Context, request runs.Request, untilListed bool) (Started, error) {
+func (s *Service) startShared(ctx context.Context, request runs.Request, untilListed bool) (Placed, error) {
 	steered, err := s.MeetOpenTurn(ctx, request)
 	if err != nil {
-		return Started{}, err
+		return Placed{}, err
 	}
 	if steered != nil {
-		return Started{steered.Run, steered}, nil
+		return Placed{steered.Run, steered}, nil
 	}
 	if request.ID == "" {
 		request.ID = runs.NewID(request.Agent)
@@ -77,7 +77,7 @@ func (s *Service) startShared(ctx context.Context, request runs.Request, untilLi
 	if err == nil && untilListed {
 		s.Runs.AwaitListing(ctx, request.ID)
 	}
-	return Started{ID: request.ID}, err
+	return Placed{ID: request.ID}, err
 }
 
 // StartByName starts the version of an agent that is current when a worker takes the run, so the agent may be deployed later.

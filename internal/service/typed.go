@@ -8,6 +8,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/typejson"
 	"github.com/orchard/orchard/internal/runs"
 )
 
@@ -115,13 +116,13 @@ func earlySchema(encoded []byte, name string) (either schema) {
 		return either
 	}
 	for _, f := range p.Funcs {
-		for _, in := range f.Code {
+		for _, in := range f.Code.Instrs {
 			if in.Op != ir.OpReceive || in.B < 0 || p.Consts[in.B].Str() != name {
 				continue
 			}
 			wanted := effect.JSON(`{"type": "string"}`)
 			if in.A >= 0 {
-				wanted = effect.JSON(p.GenTypes[in.A].Schema)
+				wanted = effect.JSON(typejson.OfType(p, p.GenTypes[in.A]))
 			}
 			either.AnyOf = append(either.AnyOf, parseSchema(wanted))
 		}

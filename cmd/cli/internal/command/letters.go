@@ -130,7 +130,7 @@ func (a *app) send(ctx context.Context, id string, draft service.Draft) error {
 	if err != nil {
 		return err
 	}
-	if runs.AnswersRequest(d.Letter) {
+	if d.Letter.IsAnswer() {
 		err = a.reportAnswer(d)
 	} else {
 		err = a.reportLetter(d)
