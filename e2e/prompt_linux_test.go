@@ -64,3 +64,22 @@ func TestPromptSharesTheTerminalWithChat(t *testing.T) {
 	chat.wait().wantCode(0)
 	p.wantNotes("ash;birch;")
 }
+
+func TestPromptTakesValuesEditsAndReasons(t *testing.T) {
+	t.Parallel()
+	p := notesProject(t, "", `let count = ask as int "How many?"
+        return "reply: {count}|{note(text)}|{attempt(text)}"`)
+	term := p.inTerminal("run", "main.orch", "-t", "oak")
+	for i, typed := range []string{"many\n", "3\n"} {
+		term.until("the question", func() bool { return strings.Count(term.screen.String(), "(Ctrl-D denies): ") > i })
+		term.press(typed)
+	}
+	for i, typed := range []string{"y wrod=ash\n", "y word='red ash'\n", "n not oak\n"} {
+		term.asks(i + 1)
+		term.press(typed)
+	}
+	term.wait().wantCode(0)
+	term.shows("reply: 3|red ash|denied by ")
+	term.shows("(not oak)")
+	p.wantNotes("red ash;")
+}

@@ -138,6 +138,15 @@ func TestDeployServeStartAnswerAndWait(t *testing.T) {
 	if !strings.Contains(open[0].Summary, "shout oak") {
 		t.Errorf("the request is %+v", open[0])
 	}
+	if _, err := client.Steer(ctx, id, "louder", "operator"); err == nil || !strings.Contains(err.Error(), "no delegation") {
+		t.Errorf("steering a run that has no delegation gave %v", err)
+	}
+	for _, want := range []worker.Fate{worker.Kept, worker.Duplicate} {
+		// A slow worker may not have read it yet.
+		if fate, err := client.Send(ctx, id, worker.Event{Name: "paid", Value: []byte("1"), ID: "once"}); err != nil || fate != want && fate != worker.Sent {
+			t.Errorf("the event is %s (%v), want %s", fate, err, want)
+		}
+	}
 	must(t, client.Answer(ctx, id, open[0].ID, true, "operator"))
 	if err := client.Answer(ctx, id, open[0].ID, false, "operator"); err == nil {
 		t.Error("an answer was contradicted")
