@@ -103,6 +103,7 @@ func TestGoldenIRUpgrades(t *testing.T) {
 // settingsOf gives a program's agents without the words that describe their packs, which each program keeps as they were.
 func settingsOf(p *ir.Program) (agents []ir.Agent) {
 	for _, agent := range p.Agents {
+		agent.Policy.Where = nil // Old programs lack the lines of their caps, and then none is shown.
 		agent.Packs = slices.Clone(agent.Packs)
 		for i := range agent.Packs {
 			pack := &agent.Packs[i].Pack

@@ -19,7 +19,7 @@ tool query() -> str { let n = ask as int "How many?"; emit "got {n};"; "told" }
 @unsafe tool pay(n: int) -> str { http.post("https://pay.example", body: "got {n};"); "paid" }
 skill inner() -> str { delegate "inner" with { tools: [wait, query, pay] } }`,
 	`try { wait() } catch e { }
-parallel { a: delegate "one", b: try { query() } catch e { "" }, c: delegate "two" }
+parallel { a: delegate "one", b: if true { try { query() } catch e { "" } }, c: delegate "two" }
 delegate "three"`)
 
 // correspondent sends letters that each hold a number of their own, and plays the model.

@@ -81,12 +81,15 @@ func TestAskTakesOnlyAnAnswerOfItsType(t *testing.T) {
 }
 
 func TestWaitsTimeOut(t *testing.T) {
-	s := start(t, probe("", `let a = try { ask "Who?" with { timeout: 2d } } catch e { e.kind }
-		"{a} {try { receive "paid" with { timeout: 1h } } catch e { e.kind }}"`))
+	s := start(t, probe("", `try { ask "Who?" with { timeout: 2d } } catch e { emit e.kind }
+		receive "paid" with { timeout: 1h }`))
 	if until := s.reach("ask", script()).Until(); until != 2*24*3600*1000 {
 		t.Errorf("the ask waits until %d", until)
 	}
-	s.expect(func(effect.Effect) effect.Result { return effect.Result{} }, "timeout timeout")
+	s.expect(func(effect.Effect) effect.Result { return effect.Result{} }, `timeout: no event "paid" came within 1h`)
+	if !slices.ContainsFunc(s.records, func(r effect.Record) bool { return r.Kind == "emit" && r.Text == "timeout" }) {
+		t.Errorf("the ask threw no timeout: %+v", s.records)
+	}
 }
 
 func TestEventsAreKeptInOrderAndOnce(t *testing.T) {
@@ -130,11 +133,11 @@ func TestAnApprovalRunsWhatWasEditedOrNothing(t *testing.T) {
 	if sent := string(s.named("http.post")[0].Tool.Args); !strings.Contains(sent, "17 $40") {
 		t.Errorf("it sent %s", sent)
 	}
-	if told := s.lastMessage().Text; !strings.Contains(told, "edited by manager") || !strings.Contains(told, "$40") {
+	if told := s.lastMessage().Text; !strings.Contains(told, "edited by manager") || !strings.Contains(told, `"amount":40`) {
 		t.Errorf("the model was told %s", told)
 	}
 	record := s.records[slices.IndexFunc(s.records, func(r effect.Record) bool { return r.Name == "refund" })]
-	if !strings.Contains(record.Proposed, "$80") || !strings.Contains(record.Args, "$40") {
+	if !strings.Contains(record.Proposed, "80") || !strings.Contains(record.Args, "40") {
 		t.Errorf("the record is %+v", record)
 	}
 }
@@ -202,7 +205,7 @@ func TestStopLetsAnUnsafeCallFinishAndCommits(t *testing.T) {
 	if len(s.canceled) > 0 || len(s.named("http.post")) != 2 || len(s.named("delegate")) != 1 || len(commit.State) != 1 {
 		t.Errorf("it cancelled %v, and issued %+v", s.canceled, s.issued)
 	}
-	if kept := commit.Exchanges[0].Answer; !strings.Contains(kept, `- refund {"amount":"$80.00","order":17}: done`) {
+	if kept := commit.Exchanges[0].Answer; !strings.Contains(kept, `- refund {"amount":80,"order":17}: done`) {
 		t.Errorf("the conversation keeps %q", kept)
 	}
 }

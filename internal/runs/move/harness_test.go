@@ -78,7 +78,7 @@ func (r *run) takeOn(m *machine.Machine, s contract.Standing) {
 }
 
 func (r *run) show(out machine.Output) {
-	r.hooks.Issued(contract.Issue{Now: r.now, Effects: out.Effects, Records: out.Records, Cancels: out.Cancels, Pinned: &r.pinned, Open: r.OpenCalls})
+	r.hooks.Issued(contract.Issue{Now: r.now, Effects: out.Effects, Records: out.Records, Cancels: out.Cancels, Receipts: out.Receipts, Pinned: &r.pinned, Open: r.OpenCalls})
 	for _, step := range out.Cancels {
 		r.resolve(step, effect.Result{Unsent: true})
 	}
@@ -150,7 +150,7 @@ func (r *run) move(source string, how contract.Move) (Report, error) {
 	must(r.t, err)
 	r.pinned, r.served, r.plan = plan.Pinned, nil, plan
 	r.takeOn(m, contract.Standing{Plan: &plan})
-	r.show(machine.Output{Effects: m.Waiting(), Records: plan.Records})
+	r.show(machine.Output{Effects: m.Waiting(), Records: plan.Records, Receipts: plan.Receipts})
 	return report, nil
 }
 

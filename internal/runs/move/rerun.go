@@ -232,6 +232,17 @@ func (r *rerun) Threw(step int, message string) { r.threw[step] = message }
 // failure after which nothing that could depend on it succeeded. The others the run has dealt with.
 func (r *rerun) culprits(message string) map[int]bool {
 	own, beneath := map[int]int{}, map[int]int{} // by task, the last claim that succeeded
+	succeeded := func(c claim) {
+		own[c.task] = max(own[c.task], c.at)
+		for task := c.task; task != 0 && beneath[task] < c.at; task = r.parents[task] {
+			beneath[task] = c.at
+		}
+	}
+	for _, record := range r.records { // An event is no result, but the run got further by it too.
+		if c, claimed := r.claims[record.Step]; claimed && record.Kind == "event" && record.Outcome == "ok" {
+			succeeded(c)
+		}
+	}
 	var failures []int
 	fatal := 0
 	for step := range r.given {
@@ -241,10 +252,7 @@ func (r *rerun) culprits(message string) map[int]bool {
 		case threw || e.failed():
 			failures = append(failures, step)
 		case e.effect.Timer == nil && e.effect.Context == nil:
-			own[c.task] = max(own[c.task], c.at)
-			for task := c.task; task != 0 && beneath[task] < c.at; task = r.parents[task] {
-				beneath[task] = c.at
-			}
+			succeeded(c)
 		}
 		if threw && thrown == message && r.givenAt[step] > r.givenAt[fatal] {
 			fatal = step
