@@ -44,7 +44,7 @@ func TestExampleDeskRefundsAndIsRecorded(t *testing.T) {
 	desk := p.start("run", "desk.orch", "-t", "My order came broken.", "--id", "mail")
 	desk.says("the order's number")
 	p.orch("answer", "mail", p.openRequests()[0].ID, "17").wantCode(0)
-	desk.says("$24.50")
+	desk.says("orch approve")
 	p.orch("approve", "mail", p.openRequests()[0].ID, "--set", "amount=$20").wantCode(0)
 	desk.says("payment")
 	p.orch("steer", "mail", "Say sorry, too.").wantCode(0)
