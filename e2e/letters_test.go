@@ -71,7 +71,12 @@ func TestLettersAreCheckedAndReported(t *testing.T) {
 	p.orch("status", "desk").wantPrinted("event stray: ")
 	p.orch("send", "desk", "late", "8").wantError(1, "has ended")
 	p.orch("trace", "desk").wantPrinted("ask "+question, "event late", "proposed", `"oak"`, "[denied] manager: not elm")
-	p.orch("trace", "desk", "--json").wantPrinted(`"by":"customer"`, `"proposed":`)
+	steps := p.orch("trace", "desk", "--json").wantPrinted(`"by":"customer"`, `"proposed":`)
+	for _, step := range decode[[]struct{ Kind, Name, Outcome, Text string }](steps) {
+		if step.Kind == "event" && (step.Outcome != "ok" || step.Text == "") {
+			t.Errorf("the trace has %+v", step)
+		}
+	}
 }
 
 func TestARefusedSignalIsNoAnswer(t *testing.T) {

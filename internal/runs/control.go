@@ -79,6 +79,11 @@ func (s *Service) Behind(ctx context.Context, id, told string) string {
 	if err != nil || !inLine {
 		return told
 	}
+	if ahead == "" { // A turn that takes no lock is in no line.
+		if run, err := s.Describe(ctx, told); err == nil && run.State.Open() {
+			return told
+		}
+	}
 	return ahead
 }
 

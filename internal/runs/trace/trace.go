@@ -36,6 +36,7 @@ type Node struct {
 
 	Depth int `json:"-"`
 	price policy.Price
+	told  bool // a record has told how this wait ended
 }
 
 type builder struct {
@@ -115,6 +116,9 @@ func (b *builder) record(now int64, records []effect.Record) {
 		if r.Outcome == "started" {
 			n.Outcome = "open"
 		}
+		if isWait(r.Kind) { // It ended as it began, as a receive does whose event came first.
+			n.end(r, now-b.origin)
+		}
 		b.nodes[r.Step] = n
 	}
 }
@@ -126,6 +130,7 @@ func (n *Node) end(r effect.Record, now int64) {
 	if n.Outcome == "open" {
 		n.MS = now - n.StartMS
 	}
+	n.told = true
 	n.By, n.Outcome, n.Text = r.By, r.Outcome, value.Clip(r.Text, maxText)
 	if r.Outcome == "approved" || r.Outcome == "answered" {
 		n.Outcome = "ok"
@@ -194,7 +199,7 @@ func (b *builder) issued(issue contract.Issue) {
 
 func (b *builder) resolved(now int64, given contract.Given) {
 	n := b.nodes[given.Step]
-	if n == nil {
+	if n == nil || n.told { // A receive is withdrawn once its event has come.
 		return
 	}
 	n.MS = now - b.origin - n.StartMS
