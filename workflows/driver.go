@@ -102,9 +102,6 @@ func (d *driver) session() string {
 func (d *driver) now() int64 { return workflow.Now(d.ctx).UnixMilli() }
 
 func (d *driver) drive() (result converter.RawValue, err error) {
-	if err := workflow.SetQueryHandler(d.ctx, contract.StatusQuery, d.status); err != nil {
-		return result, err
-	}
 	d.watchDecisions()
 	for {
 		if length := workflow.GetInfo(d.ctx).GetCurrentHistoryLength(); length != d.task.historyLength {

@@ -8,7 +8,11 @@ import (
 
 // status answers the query. Those who ask it have no store, so the answer stays out of it as long as a result would.
 func (d *driver) status() (converter.RawValue, error) {
-	payload, err := converter.NewJSONPayloadConverter().ToPayload(d.machine.Progress())
+	progress := contract.Progress{Pending: []string{"the run's program"}}
+	if d.machine != nil {
+		progress = d.machine.Progress()
+	}
+	payload, err := converter.NewJSONPayloadConverter().ToPayload(progress)
 	if err != nil {
 		return converter.RawValue{}, err
 	}

@@ -77,6 +77,9 @@ func (h *runner) execute(ctx workflow.Context, args converter.EncodedValues) (re
 		}
 	}
 	d := newDriver(ctx, h)
+	if err := workflow.SetQueryHandler(d.ctx, contract.StatusQuery, d.status); err != nil {
+		return result, err
+	}
 	if err := d.openMail(); err != nil {
 		return result, err
 	}
