@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -95,7 +94,7 @@ func (d *supportDesk) disrupt() {
 func (d *supportDesk) wantSettled(t *testing.T, badSignals int) {
 	t.Helper()
 	wantOutcome(t, d.server, "mail", deskReply)
-	if paid := d.read("refunds.log"); paid != "order 17: $40.00\n" {
+	if paid := d.read("refunds.log"); paid != "order 17: $40\n" {
 		t.Errorf("the refunds are %q", paid)
 	}
 	sent := d.model.Requests()
@@ -106,9 +105,9 @@ func (d *supportDesk) wantSettled(t *testing.T, badSignals int) {
 		{"system", nil},
 		{"user", []string{"order 17: " + deskMail}},
 		{"assistant", nil},
-		{"tool", []string{"edited", "refunded $40.00"}},
+		{"tool", []string{"edited", "refunded $40"}},
 		{"assistant", nil},
-		{"tool", []string{"paid $40.00 as pay-1"}},
+		{"tool", []string{"paid $40 as pay-1"}},
 		{"user", []string{deskSteer}},
 	})
 	if unused := unusedOf(t, d.server, "mail"); unused.Count != d.disruptions+badSignals {
@@ -120,14 +119,10 @@ func (d *supportDesk) wantSettled(t *testing.T, badSignals int) {
 
 func (d *supportDesk) wantEditOnRecord(t *testing.T) {
 	t.Helper()
-	type step struct {
-		Kind, Name string
-		Args       json.RawMessage
-		Proposed   json.RawMessage
-	}
+	type step struct{ Name, Args, Proposed string }
 	trace := d.orch("trace", "mail", "--json").wantCode(0)
 	for _, s := range decode[[]step](trace) {
-		if s.Name == "refund" && strings.Contains(string(s.Proposed), "80") && strings.Contains(string(s.Args), "40") {
+		if s.Name == "refund" && strings.Contains(s.Proposed, "80") && strings.Contains(s.Args, "40") {
 			return
 		}
 	}
@@ -174,13 +169,13 @@ func TestDeskIsSettledThroughOrch(t *testing.T) {
 
 	question := d.awaitKind(effect.AskKind)
 	d.disrupt()
-	d.orch("answer", "mail", question, "seventeen").wantError(1, "seventeen")
+	d.orch("answer", "mail", question, "seventeen").wantError(2, "seventeen")
 	d.orch("answer", "mail", question, "17").wantCode(0)
 	d.startWorker()
 
 	refund := d.awaitKind("unsafe")
 	d.disrupt()
-	d.orch("approve", "mail", refund, "--set", "amount=plenty").wantError(1, "amount")
+	d.orch("approve", "mail", refund, "--set", "amount=plenty").wantError(2, "amount")
 	d.orch("approve", "mail", refund, "--set", "amount=$40", "--by", "manager").wantCode(0)
 	d.startWorker()
 
@@ -190,7 +185,7 @@ func TestDeskIsSettledThroughOrch(t *testing.T) {
 	d.orch("steer", "mail", deskSteer).wantCode(0)
 
 	d.disrupt()
-	d.orch("send", "mail", "payment", `{"amount": "$40.00"}`).wantError(1, "reference")
+	d.orch("send", "mail", "payment", `{"amount": "$40.00"}`).wantError(2, "reference")
 	d.orch("send", "mail", "payment", deskPayment, "--id", "bank-1").wantCode(0)
 	d.startWorker()
 	d.wantSettled(t, 0)

@@ -124,7 +124,7 @@ func awaitReceive(worker *process, server client.Client, run string) {
 	})
 }
 
-func TestUpdatesReachARunThatHasOnlyJustStarted(t *testing.T) {
+func TestUpdatesMayComeWithTheStart(t *testing.T) {
 	t.Parallel()
 	l := newListener(t)
 	if receipt, err := l.updateWithStart("together", numberEvent("", "1")); err != nil || receipt.Fate == effect.Unused {
@@ -139,13 +139,39 @@ func TestUpdatesReachARunThatHasOnlyJustStarted(t *testing.T) {
 	}
 	l.wantFate("misfit", numberEvent("", "2"), effect.Used, effect.Kept)
 	wantOutcome(t, l.server, "misfit", "2 ")
-
-	l.begin("after", "collect", `{"count": 1}`, contract.Options{})
-	l.wantFate("after", numberEvent("", "3"), effect.Used, effect.Kept)
-	wantOutcome(t, l.server, "after", "3 ")
-	for _, run := range []string{"together", "misfit", "after"} {
+	for _, run := range []string{"together", "misfit"} {
 		l.orch("audit", run).wantCode(0)
 	}
+}
+
+func TestARunThatPinsAnswersTheQueryAndHoldsAnUpdate(t *testing.T) {
+	t.Parallel()
+	p, g := counterProject(t)
+	p.write(files{"probe.orch": mockAgent(listenerSkills, "text")})
+	worker, server := p.workerAndClient("--agents", ".", "--max-activities", "1")
+	l := listener{p, worker, server}
+	// This model call takes the only slot, so the next run cannot pin its program.
+	p.orch("start", "Counter", "-t", "slow").wantCode(0)
+	g.await(worker, 1)
+	l.begin("held", "collect", `{"count": 1}`, contract.Options{})
+
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	options := eventUpdate("held", numberEvent("", "4"))
+	options.WaitForStage = client.WorkflowUpdateStageAccepted
+	update, err := server.UpdateWorkflow(ctx, options)
+	must(t, err)
+	answer, err := server.QueryWorkflow(ctx, "held", "", contract.StatusQuery)
+	must(t, err)
+	var progress contract.Progress
+	must(t, answer.Get(&progress))
+	if !slices.Equal(progress.Pending, []string{"the run's program"}) {
+		t.Errorf("the status is %+v", progress)
+	}
+
+	g.open()
+	must(t, update.Get(ctx, nil))
+	wantOutcome(t, server, "held", "4 ")
 }
 
 func TestUpdatesAroundRolloversCountOnceAndInOrder(t *testing.T) {
