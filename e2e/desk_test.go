@@ -107,7 +107,7 @@ func (d *supportDesk) wantSettled(t *testing.T, badSignals int) {
 		{"assistant", nil},
 		{"tool", []string{"edited", "refunded $40"}},
 		{"assistant", nil},
-		{"tool", []string{"paid $40 as pay-1"}},
+		{"tool", []string{"paid $40.00 as pay-1"}},
 		{"user", []string{deskSteer}},
 	})
 	if unused := unusedOf(t, d.server, "mail"); unused.Count != d.disruptions+badSignals {
