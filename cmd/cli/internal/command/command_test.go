@@ -81,7 +81,7 @@ func TestRefusals(t *testing.T) {
 		{"worker --workdir shop.orch", 2, "not a folder"},
 		{"cancel gone", 1, "no run"},
 		{"answer gone a3 -5 --by ops", 1, "no run"},
-		{"--json send gone paid --x --id=7", 1, "no run"},
+		{"send --json gone paid --x --id=7", 1, "no run"},
 		{"steer gone -- --json", 1, "no run"},
 		{"steer gone --json", 2, "accepts 2 arg(s)"},
 		{"steer gone hi --by", 2, "needs an argument"},
