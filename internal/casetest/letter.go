@@ -1,6 +1,7 @@
 package casetest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -80,7 +81,7 @@ func (r Reply) letter(request string) (l effect.Letter, err error) {
 }
 
 func letterJSON(node yaml.Node) (effect.JSON, error) {
-	data, err := jsonOf(node)
+	data, err := jsonOf(asWritten(node))
 	return effect.JSON(data), err
 }
 
@@ -154,4 +155,17 @@ func (p *point) UnmarshalText(written []byte) (err error) {
 		return fmt.Errorf(`%.60q is not a point of a run, such as "model 2" or "receive"`, written)
 	}
 	return nil
+}
+
+// asWritten makes text of the numbers that only YAML has, such as 007, so that a case sends what `orch answer` would.
+func asWritten(node yaml.Node) yaml.Node {
+	if tag := node.ShortTag(); (tag == "!!int" || tag == "!!float") && !json.Valid([]byte(node.Value)) {
+		node.Tag = "!!str"
+	}
+	children := node.Content
+	node.Content = nil
+	for _, child := range children {
+		node.Content = append(node.Content, new(asWritten(*child)))
+	}
+	return node
 }

@@ -42,6 +42,8 @@ type Letter struct {
 	Value   JSON   `json:"value,omitempty"`
 	Text    string `json:"text,omitempty"`
 	By      string `json:"by,omitempty"`
+	// Once keeps a retry from delivering a message that was reported as unused, for a sender who then sends it elsewhere.
+	Once bool `json:"once,omitempty"`
 	// Ref comes back in each Receipt, so that a sender knows its own.
 	Ref string `json:"ref,omitempty"`
 

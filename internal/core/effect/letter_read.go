@@ -24,7 +24,7 @@ var letterForms = map[LetterKind]letterForm{
 	ApprovalLetter: {[]string{"id", "approve", "set", "reason"}, 2, `{"id": "a3", "approve": true}`},
 	AnswerLetter:   {[]string{"id", "value"}, 2, `{"id": "a3", "value": 17}`},
 	EventLetter:    {[]string{"name", "value", "id"}, 1, `{"name": "payment", "value": 17}`},
-	SteerLetter:    {[]string{"text", "id"}, 1, `{"text": "use the other address"}`},
+	SteerLetter:    {[]string{"text", "id", "once"}, 1, `{"text": "use the other address"}`},
 	StopLetter:     {[]string{"reason"}, 0, `{}`},
 }
 
@@ -80,10 +80,12 @@ func (l *Letter) take(field string, v value.Value, written JSON) (fault string) 
 	switch {
 	case field == "value":
 		l.Value = written
-	case field == "approve" && v.Kind() == value.KindBool:
-		l.Approve = new(v.Truthy())
+	case (field == "approve" || field == "once") && v.Kind() != value.KindBool:
+		return fmt.Sprintf("%q must be true or false, without quotes", field)
 	case field == "approve":
-		return `"approve" must be true or false, without quotes`
+		l.Approve = new(v.Truthy())
+	case field == "once":
+		l.Once = v.Truthy()
 	case field == "set" && !v.HasFields():
 		return `"set" must be an object of arguments, such as {"amount": "$40"}`
 	case field == "set":

@@ -30,5 +30,8 @@ func verdictOf(answer *effect.Answer) string {
 	if answer.Approve {
 		verdict = "approved"
 	}
+	if answer.Set != "" {
+		verdict += " with the edits " + value.Clip(string(answer.Set), maxSummary)
+	}
 	return strings.TrimSuffix(verdict+" by "+answer.By, " by ")
 }

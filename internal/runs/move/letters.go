@@ -13,8 +13,10 @@ type letter struct {
 	first, last effect.Receipt
 }
 
-// refused reports whether its sender was never told that the run had it. They may have sent it again, or elsewhere.
-func (l *letter) refused() bool { return l.first.Fate == effect.Unused }
+// refused reports whether its sender, told that it was unused, may have sent it again or elsewhere.
+func (l *letter) refused() bool {
+	return l.first.Fate == effect.Unused || l.last.Fate == effect.Unused && l.sent != nil && l.sent.Once
+}
 
 func (j *Journal) letterAt(number int) *letter {
 	if j.letters[number] == nil {
@@ -46,7 +48,7 @@ func (j *Journal) noteReceipts(receipts []effect.Receipt) {
 func (r *rerun) recallRefusedLetters() {
 	for _, number := range slices.Sorted(maps.Keys(r.journal.letters)) {
 		if l := r.journal.letters[number]; l.refused() {
-			r.NoteUnused(l.first)
+			r.NoteUnused(l.last)
 		}
 	}
 }
