@@ -3,14 +3,11 @@
 package e2e
 
 import (
-	"context"
-	"fmt"
 	"net/url"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 )
@@ -35,144 +32,138 @@ const refundScript = `- tool_calls:
 - text: "Order 17 is refunded."
 `
 
-// tab is a page of Temporal's UI in Chromium, which can reach loopback only.
-type tab struct {
-	t    *testing.T
-	ctx  context.Context
-	base string
-}
-
-func openUI(t *testing.T, p *project) tab {
-	t.Helper()
-	chromium := need(t, "chromium", "install Chromium")
-	dev := p.start("dev", "--ui", freeAddress(t))
-	dev.says("Temporal server")
-	address := regexp.MustCompile(`Temporal UI: +(\S+)`).FindStringSubmatch(dev.stdout.String())[1]
-
-	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx,
-		chromedp.ExecPath(chromium), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-dev-shm-usage", true), chromedp.Flag("lang", "en-US"),
-		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx, chromedp.WithErrorf(t.Logf))
-	t.Cleanup(cancel)
-	must(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 900)))
-	return tab{t, ctx, address + "/namespaces/default/workflows"}
-}
-
-func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
-	defer cancel()
-	if err := chromedp.Do(ctx, steps...); err != nil {
-		b.t.Fatalf("%v, on a page that reads:\n%s", err, b.read(pageText))
-	}
-}
-
-const (
-	pageText = `document.body.innerText`
-	// The UI shows Markdown in frames.
-	frames     = `[...document.querySelectorAll("iframe")].map(f => f.contentDocument?.body)`
-	framesText = frames + `.map(body => body?.innerText).join("\n")`
-)
-
-// read gives nothing while the page is being replaced.
-func (b tab) read(expression string) string {
-	text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](expression, chromedp.EvalAwaitPromise))
-	return text
-}
-
-// shows waits until an expression's text has all of parts, and gives that text.
-func (b tab) shows(expression string, parts ...string) (text string) {
-	b.t.Helper()
-	deadline := time.Now().Add(patience)
-	for _, part := range parts {
-		for ; !strings.Contains(text, part); text = b.read(expression) {
-			if time.Now().After(deadline) {
-				b.t.Fatalf("want %q on a page that reads:\n%s", part, text)
-			}
-			time.Sleep(100 * time.Millisecond)
-		}
-	}
-	return text
-}
-
-// click presses the first visible link or button that has this label.
-func (b tab) click(label string) {
-	b.t.Helper()
-	b.shows(fmt.Sprintf(`(() => {
-		const found = [...document.querySelectorAll("a, button, [role=menuitem], [role=option]")]
-			.find(e => e.checkVisibility({visibilityProperty: true}) && !e.disabled && e.innerText.trim() === %q)
-		found?.focus()
-		found?.click()
-		return found ? "clicked" : document.body.innerText
-	})()`, label), "clicked")
-}
-
-func (b tab) fill(selector, text string) {
-	b.t.Helper()
-	b.do(chromedp.SendKeys(chromedp.CSS(selector), text, chromedp.NodeVisible))
-}
-
-const asker = `agent Asker {
+const shop = `agent Shop {
     model { provider: mock, name: "echo" }
+    use files
+
+    @unsafe
+    tool refund(amount: money) -> str { return "refunded {amount}" }
+
+    skill attempt(amount: money) -> str {
+        try { return refund(amount) } catch e { return e.message }
+    }
+
+    skill refunds() -> str {
+        let both = parallel { small: attempt($5), large: attempt($900) }
+        let order = ask as int "Which order?"
+        let payment = receive "payment"
+        return "{both.small}; {both.large}; order {order}; {payment}"
+    }
+
+    skill file_long() -> int {
+        let text = (0..900).map((i) => "0123456789").join("")
+        return (1..=4).map((n) => append_file("{n}.txt", "{text} end of {n}"), concurrency: 4).length
+    }
+
     on message(text: str) -> str {
-        approve(gen text)
+        approve(delegate text)
         return "approved"
     }
 }
 `
 
-func TestUIShowsAModelsTextAsText(t *testing.T) {
+// The parts share one server and one browser, so they run in turn.
+func TestTheUIShowsWhatIsTrue(t *testing.T) {
 	t.Parallel()
-	lines := []string{"```", "", "# Heading", "**bold** [link](/a) ![picture](/b) <b>tag</b>", ": term", "| a |", "|---|", "~~~", "$$x$$"}
-	p := newProject(t, files{"asker.orch": asker})
+	research, err := os.ReadFile("../examples/research.orch")
+	must(t, err)
+	p := newProject(t, files{"shop.orch": shop, "research.orch": string(research)})
 	b := openUI(t, p)
-	p.announced(p.start("run", "asker.orch", "--id", "asking", "-t", strings.Join(lines, "\n")+"\r\u202eend"), 1)
-
-	p.runs(1)
-	b.do(chromedp.Navigate(b.base))
-	b.click("asking")
-	b.click("User Metadata")
-	b.shows(framesText, strings.Join(lines, "\n")+`\r\u202eend`, `"approve": true`)
-	if markup := b.read(frames + `.flatMap(body => [...body.querySelectorAll("a, img, b, h1, table, dl")]).map(e => e.outerHTML).join("")`); markup != "" {
-		t.Errorf("the text became markup: %s", markup)
+	for _, part := range []struct {
+		name string
+		try  func(tab, *project)
+	}{
+		{"answers", uiFollowsEachAnswer},
+		{"caps", uiNamesTheCapThatStopped},
+		{"text", uiShowsTextAsText},
+		{"long requests", uiShowsLongRequestsWhole},
+	} {
+		t.Run(part.name, func(t *testing.T) { part.try(tab{t, b.ctx, b.base}, p.neighbour(t, nil)) })
 	}
 }
 
-func TestUIStartsARunAndAnswersItsApproval(t *testing.T) {
-	t.Parallel()
-	b := openUI(t, newProject(t, files{"desk.orch": refundDesk, "desk.yaml": refundScript}))
+// Every signal here is the one that the details say to send.
+func uiFollowsEachAnswer(b tab, _ *project) {
+	b.startRun("refunds", "Shop.refunds", "")
+	b.shows(timeline, `waits: approval: refund {"amount":5}`)
+	details := b.details("Waiting for approval", `{"amount":5}`, `{"amount":900}`, "To steer a delegation", "To stop the run")
 
-	b.do(chromedp.Navigate(b.base))
-	b.click("Start Workflow")
-	b.fill("#workflowId", "refund-17")
-	b.fill("#taskQueue", "orchard")
-	b.fill("#workflowType", "Desk")
-	b.fill(".cm-content", `"Please refund order 17"`)
-	b.click("Start Workflow")
-
-	b.shows(fmt.Sprintf(`fetch("/api/v1/namespaces/default/workflows?query=%s").then(r => r.text())`, url.QueryEscape(`OrchardWaiting="approval"`)), "refund-17")
-	b.do(chromedp.Navigate(b.base + "?query=" + url.QueryEscape(`OrchardWaiting="approval"`)))
-	b.shows(pageText, "refund-17")
-	b.click("refund-17")
-	b.shows(pageText+` + "\n" + `+framesText, "delegate Please refund order 17 · desk.orch:11")
-	b.click("User Metadata")
-	details := b.shows(framesText, "desk.orch:11", "a cap of $0.50", "Waiting for approval", "refund", `"approve": true`)
-
-	b.click("More Actions")
-	b.click("Send a Signal")
-	b.do(chromedp.Click(chromedp.CSS("dialog[open] [data-testid=signal-select-button]"), chromedp.NodeVisible))
-	b.click("approval")
-	b.fill("dialog[open] .cm-content", regexp.MustCompile(`\{"id".*\}`).FindString(details))
-	// On losing focus the editor takes in its text and lays it out anew, which moves the button.
-	b.read(`document.activeElement.blur(), ""`)
-	b.shows(pageText, `"approve": true,`+"\n")
-	b.click("Submit")
-	b.shows(pageText+".toLowerCase()", "completed")
+	b.follow(details, "deny", "why", "too small")
+	details = b.details("denied (too small)")
 	b.click("Timeline")
-	b.shows(pageText, "Order 17 is refunded.")
+	rows := b.shows(timeline, `waits: approval: refund {"amount":900}`, `denied (too small) · refund {"amount":5}`, "skill attempt ok")
+	b.lacks(rows, `waits: approval: refund {"amount":5}`, "approved")
+
+	b.follow(details, "edit and approve", "NAME", "amount", "VALUE", `"$40"`)
+	details = b.details("Waiting for an answer", "Which order?", `"type":"integer"`, "approved with edits")
+	b.follow(details, "answer", "VALUE", `"soon"`)
+	details = b.details("Could not use 1 signal", "soon", "Waiting for an answer")
+	b.follow(details, "answer", "VALUE", "17")
+	details = b.details("Waiting for the event payment", "answered by your name (17)")
+	b.lacks(details, "until")
+	b.follow(details, "give it", "VALUE", `"paid"`)
+
+	b.shows(pageText, "COMPLETED")
+	b.click("Timeline")
+	b.shows(pageText, "refunded $40; order 17; paid")
+	rows = b.shows(timeline, "approved with edits", "tool refund ok with edits", "event payment ok", "skill refunds ok")
+	b.lacks(rows, "waits: ")
+}
+
+func uiNamesTheCapThatStopped(b tab, p *project) {
+	for _, run := range []struct{ id, pages, limit string }{{"as-text", "40", `"0.01"`}, {"as-number", "41", "0.01"}} {
+		b.startRun(run.id, "Research.survey", `{"pages": `+run.pages+`, "cap": `+run.limit+`}`)
+		details := b.details("Stopped by the cap max_spend of $0.01, set at research.orch:24", run.pages+" tool calls")
+		b.lacks(details, "$2.00")
+	}
+	status := p.orch("status", "as-text").wantCode(0).stdout
+	if !strings.Contains(status, "$0.01") || !strings.Contains(status, "research.orch:24") {
+		b.t.Errorf("status does not name the cap:\n%s", status)
+	}
+}
+
+func uiShowsTextAsText(b tab, p *project) {
+	const label = "rm *tmp* --all $5 and $6 \"it's\" 1/2... `a` <b> {runId}"
+	lines := []string{label, "```", " ", "# Heading", "    **bold** [link](/a)  ![picture](/b)", ": term", "| a |", "|---|", "~~~", "$$x$$"}
+	p.orch("start", "Shop", "--id", "marked-up", "-t", strings.Join(lines, "\n")+"\r\u202eend").wantCode(0)
+
+	b.openRun("marked-up")
+	b.shows(timeline, "delegate "+label, "waits: approval: [mock:echo] You said: "+label)
+	b.lacks(b.read(markup), "<")
+	b.details(strings.Join(lines, "\n") + `\r\u202eend`)
+	b.lacks(b.read(markup), "<")
+}
+
+func uiShowsLongRequestsWhole(b tab, p *project) {
+	p.orch("start", "Shop", "--skill", "file_long", "--id", "long", "--wait").wantReply("4")
+	// After a reset each write may have run before, so each is a request with a warning.
+	b.shows(`fetch("/api/v1/namespaces/default/workflows/long/reset", {method: "POST",
+		headers: {"X-CSRF-Token": document.cookie.match(/_csrf=([^;]*)/)[1]},
+		body: JSON.stringify({workflowTaskFinishEventId: 4, requestId: "again", reason: "again"})}).then(r => r.text())`, "runId")
+	eventually(b.t, "four requests", func() bool { return len(p.openRequests("long")) == 4 })
+
+	b.openRun("long")
+	text := strings.Repeat("0123456789", 900)
+	details := b.details(text+" end of 1", text+" end of 2", text+" end of 3", text+" end of 4")
+	if warned := regexp.MustCompile(`Waiting for approval.*\nWarning: .*may have run before.*\nappend_file`); len(warned.FindAllString(details, -1)) != 4 {
+		b.t.Errorf("each request should begin with its warning:\n%s", details)
+	}
+	b.shows(`"\n" + `+outOfSight, "\n0 hidden")
+
+	b.click("Queries")
+	b.do(chromedp.SetValue(chromedp.CSS("#query-select"), "status"))
+	b.click("Run Query")
+	b.shows(pageText, `"approvals"`)
+
+	documented, err := os.ReadFile("../docs/fleet.md")
+	must(b.t, err)
+	filter := regexp.MustCompile(`OrchardWaiting="approval"[^` + "`]*").FindString(string(documented))
+	filter += ` AND WorkflowId="long"`
+	b.finds(filter, 1)
+	b.visit("?query=" + url.QueryEscape(filter))
+	b.click("long")
+	b.click("More Actions")
+	b.click("Terminate")
+	b.do(chromedp.Click(chromedp.CSS("dialog[open] [data-testid=confirm-modal-button]"), chromedp.NodeVisible))
+	b.finds(filter, 0)
 }

@@ -28,7 +28,7 @@ func (d *driver) details() string {
 		spending(progress),
 		unusedLetters(progress.Unused),
 		openRequests(d.approvals.open, takesLetters),
-		awaitedEvents(progress.Events),
+		awaitedEvents(d.receives.open),
 		list("**Waiting for**", d.otherWaits(progress)),
 		list("**Answers, events and messages**", d.heard),
 	)
@@ -98,9 +98,10 @@ func (d *driver) otherWaits(progress contract.Progress) (lines []string) {
 	for _, f := range firstFew(d.flights) {
 		lines = append(lines, f.Summary)
 	}
+	shown := slices.Concat(firstFew(d.approvals.open), firstFew(d.receives.open))
 	for _, w := range firstFew(d.waits) {
-		isRequest := slices.ContainsFunc(firstFew(d.approvals.open), func(e effect.Effect) bool { return e.Step == w.step })
-		if !w.wakeable && !isRequest {
+		isShown := slices.ContainsFunc(shown, func(e effect.Effect) bool { return e.Step == w.step })
+		if !w.wakeable && !isShown {
 			lines = append(lines, w.summary+", until "+moment(w.until))
 		}
 	}

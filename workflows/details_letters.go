@@ -67,18 +67,21 @@ func howToAnswer(request effect.Approval, takesLetters bool) string {
 	return strings.Join(ways, "\n")
 }
 
-func awaitedEvents(events []effect.Receive) (paragraphs []string) {
-	for _, event := range firstFew(events) {
-		name := value.Clip(event.Name, listedSize)
-		heading := "**Waiting for the event** " + markdown.Inline(name)
+func awaitedEvents(open []effect.Effect) (paragraphs []string) {
+	for _, e := range firstFew(open) {
+		event := e.Receive
+		heading := "**Waiting for the event** " + markdown.Inline(event.Name) + " at " + markdown.Inline(e.At)
 		if !event.Endless {
 			heading += " until " + moment(event.Until)
 		}
 		paragraphs = append(paragraphs, strings.Join([]string{
 			heading,
-			howTo("give it", effect.EventLetter, `{"name": `+quoted(name)+`, "value": VALUE}`),
+			howTo("give it", effect.EventLetter, `{"name": `+quoted(event.Name)+`, "value": VALUE}`),
 			"VALUE is JSON that fits " + schemaText(event.Schema),
 		}, "\n"))
+	}
+	if more := len(open) - shownItems; more > 0 {
+		paragraphs = append(paragraphs, fmt.Sprintf("And %s, which the query `status` shows.", count(int64(more), "more event")))
 	}
 	return paragraphs
 }
