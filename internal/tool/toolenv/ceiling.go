@@ -12,6 +12,8 @@ const ShellHost = "shell"
 // Ceiling is what a worker forbids, whatever a program's policy says. The zero Ceiling trusts the program.
 type Ceiling struct {
 	NoShell, NoMCP, NoLocalHTTP bool
+	// Unconfined lets a workspace's commands run where the system cannot confine them.
+	Unconfined bool
 }
 
 // Refusal tells why a tool with this ir.Tool.Host may not run on the worker, or is nil.

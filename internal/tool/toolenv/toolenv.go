@@ -35,6 +35,16 @@ type Env struct {
 	Residents *resident.Set
 	// Room is what a tool takes from before it holds more than Small bytes. Nil means no limit.
 	Room *Lease
+	// Workspace is set when Dir is the run's private copy of its workspace, which may lie under Home.
+	Workspace *Workspace
+}
+
+// Workspace is what a tool must know of the run's workspace.
+type Workspace struct {
+	Temp    string // a private folder, which is not saved
+	Network bool   // commands may use the network
+	// Ignores reports whether a path from Dir, with slashes, is left out of what is saved.
+	Ignores func(path string, isDir bool) bool
 }
 
 // Facts are those of the calling agent's memory and session.
