@@ -138,6 +138,7 @@ type job struct {
 	room       *toolenv.Lease
 	env        *secret.Env
 	redactor   *secret.Redactor
+	warnings   toolenv.Warnings // of a tool
 }
 
 func (a *activities) prepare(ctx context.Context, req effect.Request) (*job, error) {
@@ -221,6 +222,10 @@ func failed(kind string, err error) effect.Result {
 
 func (j *job) cleanFailure(result *effect.Result) {
 	result.Lost = j.errorText(result.Lost)
+	result.Warnings = append(result.Warnings, j.warnings.List()...)
+	for i, warning := range result.Warnings {
+		result.Warnings[i] = j.errorText(warning)
+	}
 	if failure := result.Error; failure != nil {
 		failure.Message, failure.Detail = j.errorText(failure.Message), j.redactor.JSON(failure.Detail)
 	}

@@ -120,6 +120,7 @@ func (j *job) toolEnv() (toolenv.Env, error) {
 		Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j},
 		Egress: j.Tool.Egress, Ceiling: j.Ceiling, Redactor: j.redactor, SecretFiles: j.env.Files(), Room: j.room,
 	}
+	env.Warnings = &j.warnings
 	if j.traits().Resident {
 		env.Residents = j.Residents.Of(j.residentRun())
 	}

@@ -51,6 +51,9 @@ type Result struct {
 	Context   *Recalled       `json:"context,omitempty"`
 	Answer    *Answer         `json:"answer,omitempty"` // nil when an Approval timed out
 
+	// Warnings are for people, and come with a success or a failure. A run records each text once.
+	Warnings []string `json:"warnings,omitempty"`
+
 	Queue string `json:"queue,omitempty"` // of an AffinityUse; empty if the worker is its queue's only one
 	// Keeper, if set, is who now keeps what the call's Resource stands for.
 	Keeper string `json:"holder,omitempty"`

@@ -120,6 +120,7 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 		m.Idle = 0 // Reading many large results is no runaway.
 	}
 	m.AsksBeforeRepeats = m.AsksBeforeRepeats || result.Reset
+	m.recordWarnings(p.Effect, result.Warnings)
 	if p.Effect.Approval != nil {
 		m.closeRequest(p.Effect, result.Answer)
 	}

@@ -102,6 +102,8 @@ type state struct {
 	Stop  *stopping     `json:"stop,omitempty"`
 	Deeds deeds         `json:"deeds,omitzero"`
 
+	Warned []string `json:"warned,omitempty"` // the digests of results' warnings so far
+
 	// AsksBeforeRepeats is set once the run is known to repeat another's steps, so that it asks before a never-again effect.
 	AsksBeforeRepeats bool `json:"cautious,omitempty"`
 	// DiscardedSteps counts the replies that moves have not kept. They are in Usage, and in no scope.

@@ -42,6 +42,8 @@ const (
 	Inbox
 	// TrueLabels keeps what a run's timers and records show in Temporal's UI in step with the run.
 	TrueLabels
+	// ResultsWarn has a run record the warnings that come with results.
+	ResultsWarn
 
 	ruleCount
 )
@@ -60,6 +62,7 @@ var since = [ruleCount]Version{
 	PlainAmounts:        2,
 	Inbox:               2,
 	TrueLabels:          2,
+	ResultsWarn:         2,
 }
 
 // Has reports whether a run of this version follows the rule.

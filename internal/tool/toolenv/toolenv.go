@@ -27,6 +27,8 @@ type Env struct {
 	Ceiling  Ceiling
 	// Redactor is for a tool that cuts text: it must redact first. The dispatcher redacts whole results.
 	Redactor *secret.Redactor
+	// Warnings takes what Warn is given. Nil drops it.
+	Warnings *Warnings
 	// SecretFiles are the program's dotenv files, which no tool may touch.
 	SecretFiles []string
 	// SettingsOf gives the Settings of another pack, which are empty if the agent does not use it.
