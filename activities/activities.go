@@ -28,6 +28,7 @@ import (
 	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/internal/tool/resident"
 	"github.com/orchard/orchard/internal/tool/toolenv"
+	"github.com/orchard/orchard/internal/tool/workspace"
 )
 
 // Config is what a worker gives its activities. Store and Registry are required.
@@ -136,6 +137,7 @@ type job struct {
 	code       *ir.Program
 	agent      *ir.Agent
 	room       *toolenv.Lease
+	copy       *workspace.Copy // once it holds the call's tree
 	env        *secret.Env
 	redactor   *secret.Redactor
 	warnings   toolenv.Warnings // of a tool
@@ -181,6 +183,9 @@ func (j *job) perform(ctx context.Context) (effect.Result, error) {
 		}
 		return j.callModel(ctx), nil
 	case effect.KindTool:
+		if j.Tool.Workspace != nil {
+			return j.callInWorkspace(ctx)
+		}
 		if j.Tool.Resource != "" {
 			return j.callOnHost(ctx)
 		}

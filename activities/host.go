@@ -29,6 +29,9 @@ func (j *job) useHost() effect.Result {
 func (j *job) callOnHost(ctx context.Context) (effect.Result, error) {
 	host, keeper := j.Tool.Resource, j.Residents.ID
 	resident := j.traits().Resident
+	if !resident && j.copy != nil { // Any worker has the run's files.
+		return j.callTool(ctx)
+	}
 	if !resident {
 		keeper = j.place()
 	}

@@ -128,6 +128,7 @@ func (j *job) toolEnv() (toolenv.Env, error) {
 	if env.Dir, err = filepath.Abs(filepath.Join(j.workdir, filepath.FromSlash(j.agent.Dir))); err != nil {
 		return env, err
 	}
+	j.inWorkspace(&env)
 	env.SettingsOf = j.settingsOf
 	env.Settings, err = j.settingsOf(j.Tool.Pack)
 	return env, err

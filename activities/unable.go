@@ -53,6 +53,10 @@ func (j *job) lackOfTool() error {
 	if refusal := j.Ceiling.Refusal(j.Tool.Resource); refusal != nil {
 		return refusal
 	}
+	if use := j.Tool.Workspace; use != nil && use.Tree == "" {
+		_, err := j.template()
+		return err
+	}
 	_, toolErr := j.findTool()
 	_, argsErr := j.toolArgs()
 	_, settingsErr := j.settingsOf(j.Tool.Pack)

@@ -216,7 +216,7 @@ func (d *driver) work() (busy bool) {
 func (d *driver) showIssue(out machine.Output) {
 	if d.hooks.Issued != nil && len(out.Effects)+len(out.Records)+len(out.Cancels)+len(out.Receipts) > 0 {
 		d.hooks.Issued(contract.Issue{
-			Now: d.now(), Effects: out.Effects, Records: out.Records, Cancels: out.Cancels, Receipts: out.Receipts,
+			Now: d.now(), Effects: out.Effects, Records: out.Records, Cancels: out.Cancels, Receipts: out.Receipts, Tree: d.machine.Workspace.Tree,
 			Pinned: &d.pinned, Options: d.options, Save: d.machine.Save, Open: d.machine.OpenCalls,
 		})
 	}

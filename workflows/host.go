@@ -46,7 +46,7 @@ func (a *affinity) route(j job) (routed job, ok bool) {
 	}
 	if a.Known {
 		j.queue, j.keeper = a.Queue, a.Keepers[j.keeperKey()]
-		a.Residents = a.Residents || j.traits.Resident
+		a.Residents = a.Residents || j.traits.Resident || j.Tool.Workspace != nil
 		return j, true
 	}
 	a.held = append(a.held, j)
@@ -121,6 +121,9 @@ func (d *driver) release() {
 	}
 	defer func() { d.affinity.Residents = false }()
 	j := job{id: "release", queue: d.affinity.Queue, Effect: effect.Effect{Name: "orchard.release", Summary: "close the browser and MCP servers", Affinity: &effect.AffinityUse{Release: true}}}
+	if d.machine.Workspace.Tree != "" {
+		j.Summary = "remove the worker's copy of the workspace"
+	}
 	options := d.activityOptions(j)
 	options.ScheduleToStartTimeout, options.StartToCloseTimeout, options.RetryPolicy = releasePatience, releaseDeadline, retries(1)
 	if err := workflow.ExecuteActivity(workflow.WithActivityOptions(d.ctx, options), j.Name, d.request(j)).Get(d.ctx, nil); err != nil {

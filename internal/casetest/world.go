@@ -119,6 +119,9 @@ func (t Turn) reply(step int) (*effect.ModelReply, error) {
 }
 
 func (w *world) tool(e effect.Effect) (effect.Result, error) {
+	if use := e.Tool.Workspace; use != nil && use.Tree == "" { // A case has no files: its stubs stand for them.
+		return effect.Result{Tree: "none"}, nil
+	}
 	if e.Tool.Pack == effect.MCPPack && e.Tool.Tool == "" {
 		return w.serverTools(strings.TrimPrefix(e.Tool.Resource, effect.MCPResource))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/tool/resident"
+	"github.com/orchard/orchard/internal/tool/workspace"
 )
 
 const (
@@ -13,9 +14,10 @@ const (
 	sweepPatience = 30 * time.Second
 )
 
-// sweep frees the sessions, browsers and MCP servers of runs that ended without saying so, such as terminated ones.
+// sweep frees the sessions, browsers, MCP servers and folders of runs that ended without saying so, such as terminated ones.
 func (c *Connection) sweep(ctx context.Context, runs store.Runs, residents *resident.Table) {
 	for ticks := time.Tick(sweepEvery); ; {
+		workspace.Sweep(workspace.CopiesIn(c.home))
 		select {
 		case <-ctx.Done():
 			return

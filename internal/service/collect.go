@@ -11,6 +11,7 @@ import (
 
 	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/tool/workspace"
 )
 
 // gcGrace covers what is written before its run can be seen, and hosts whose clocks differ.
@@ -56,7 +57,7 @@ func findGarbage(ctx context.Context, c *node.Connection) (*store.Garbage, error
 		return &store.Garbage{}, nil // no worker has used it, so any run that it has is still to begin
 	}
 	// Each run is asked for by its ID, since the server's list may lack some.
-	return c.Store.FindGarbage(ctx, time.Now().Add(-gcGrace), func(id string) (bool, error) {
+	g, err := c.Store.FindGarbage(ctx, time.Now().Add(-gcGrace), func(id string) (bool, error) {
 		_, err := c.Client.DescribeWorkflowExecution(ctx, id, "")
 		if errors.As(err, new(*serviceerror.NotFound)) {
 			return false, nil
@@ -66,4 +67,8 @@ func findGarbage(ctx context.Context, c *node.Connection) (*store.Garbage, error
 		}
 		return true, nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return g, workspace.FindGarbage(ctx, c.Store, g)
 }

@@ -20,6 +20,7 @@ type Garbage struct {
 	scopes []string
 	uses   []blobUse
 	blobs  []string // each before its parent
+	pieces [][]byte
 }
 
 type blobUse struct {
@@ -33,7 +34,7 @@ func (s *Store) FindGarbage(ctx context.Context, before time.Time, exists func(w
 	ctx = long(ctx) // its queries read whole tables
 	g := &Garbage{before: before.UnixMilli()}
 	quiet, err := collect(ctx, s, column[string], `SELECT run FROM (SELECT run, written FROM blob_uses
-		UNION ALL SELECT run, written FROM commits UNION ALL SELECT workflow, written FROM runs) AS traces
+		UNION ALL SELECT run, written FROM tree_uses UNION ALL SELECT run, written FROM commits UNION ALL SELECT workflow, written FROM runs) AS traces
 		WHERE length(run) > 0 GROUP BY run HAVING max(written) < $1`, g.before)
 	if err != nil {
 		return nil, err
@@ -169,12 +170,20 @@ func (s *Store) Remove(ctx context.Context, g *Garbage) error {
 	if err != nil {
 		return err
 	}
-	return inBatches(ctx, s, "", g.runs, func(t *tx, run string) {
+	err = inBatches(ctx, s, "", g.runs, func(t *tx, run string) {
+		t.exec(`DELETE FROM tree_uses WHERE run = $1 AND written < $2`, []byte(run), g.before)
 		t.exec(`DELETE FROM locks WHERE first_run IN (SELECT first_run FROM runs WHERE workflow = $1 AND written < $2)`, []byte(run), g.before)
 		t.exec(`DELETE FROM waiters WHERE workflow = $1 AND first_run IN (SELECT first_run FROM runs WHERE workflow = $1 AND written < $2)`, []byte(run), g.before)
 		t.exec(`DELETE FROM marks WHERE workflow = $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE workflow = $1 AND written >= $2)`, []byte(run), g.before)
 		t.exec(`DELETE FROM commits WHERE run = $1 AND written < $2`, []byte(run), g.before)
 		t.exec(`DELETE FROM runs WHERE workflow = $1 AND written < $2`, []byte(run), g.before)
+	})
+	if err != nil {
+		return err
+	}
+	// Pieces go last, so that a collection which is cut short leaves no tree on record that lacks some.
+	return inBatches(ctx, s, "", g.pieces, func(t *tx, hash []byte) {
+		t.exec(`DELETE FROM pieces WHERE hash = $1 AND written < $2`, hash, g.before)
 	})
 }
 

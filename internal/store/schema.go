@@ -59,6 +59,8 @@ var migrations = [][]string{{
 	`CREATE INDEX state_changes_by_scope ON state_changes (scope, version)`,
 	`ALTER TABLE partials ADD COLUMN writer TEXT NOT NULL DEFAULT ''`,
 	`ALTER TABLE trigger_spend ADD COLUMN resets BIGINT NOT NULL DEFAULT 0`,
+	`CREATE TABLE pieces (hash BYTES PRIMARY KEY, written BIGINT NOT NULL, data BYTES NOT NULL)`,
+	`CREATE TABLE tree_uses (run BYTES NOT NULL, tree TEXT NOT NULL, written BIGINT NOT NULL, PRIMARY KEY (run, tree))`,
 }}
 
 // migrate brings the schema up to date in one transaction, and reads the store's ID.

@@ -32,13 +32,14 @@ type Module struct {
 
 // Agent is a checked agent. Config lacks only its Tools and Handlers.
 type Agent struct {
-	Config   ir.Agent
-	Module   *Module
-	Procs    []*Proc
-	Handlers []*Proc
-	States   []*Symbol
-	Env      []string // read by its configuration
-	EnvFiles []string
+	Config    ir.Agent
+	Module    *Module
+	Procs     []*Proc
+	Handlers  []*Proc
+	States    []*Symbol
+	Env       []string // read by its configuration
+	workspace *ast.Use
+	EnvFiles  []string
 
 	names       *namespace
 	packTools   map[string]*Symbol
@@ -226,6 +227,7 @@ func Check(modules []*Module, opts Options) *Info {
 	}
 	c.checkHandoffs()
 	warnSharedState(modules)
+	checkImportedWorkspaces(modules)
 	warnSharedFiles(modules[len(modules)-1])
 	for _, def := range c.defs {
 		t := ir.TypeDef{Name: def.Name, Fields: Fields(def.Params())}

@@ -29,6 +29,9 @@ func (c *checker) uses(uses []*ast.Use, a *Agent) {
 					target.addPack(use)
 				}
 			}
+			if use.Pack.Name == ir.WorkspacePack {
+				c.workspace(u, use, targets)
+			}
 		case ast.UseMCP:
 			server := c.mcpServer(u)
 			for _, target := range targets {

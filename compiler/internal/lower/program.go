@@ -66,6 +66,9 @@ func (l *lowering) agent(a *checker.Agent) int {
 	for _, s := range a.States {
 		l.states[s] = push(&p.States, ir.State{Agent: index, Field: s.Field.Field})
 	}
+	if w := config.Workspace(); w != nil && w.PerSession && index == 0 {
+		p.States = append(p.States, ir.State{Field: ir.Field{Name: ir.WorkspaceState, Type: ir.Type{Kind: ir.TypeStr}, HasDefault: true, Default: value.Str("")}})
+	}
 	for _, proc := range a.Procs {
 		f := l.proc(proc)
 		if proc.Func.Kind != ir.FuncFn {

@@ -118,6 +118,7 @@ type Progress struct {
 	Events    []effect.Receive  `json:"events,omitempty"`    // that it waits for
 	Kept      int               `json:"kept,omitempty"`      // events and messages that nothing has taken yet
 	Unused    Unused            `json:"unused,omitzero"`
+	Tree      string            `json:"tree,omitempty"` // the hash of its workspace
 	// Reserved is the most that the model calls in flight can cost.
 	Reserved policy.Money `json:"-"`
 }
@@ -174,6 +175,7 @@ type Issue struct {
 	Records  []effect.Record
 	Cancels  []int
 	Receipts []effect.Receipt
+	Tree     string // the hash of the workspace as it stands
 	Pinned   *effect.Pinned
 	Options  Options
 	Save     func() (json.RawMessage, error) // saves the machine as it stands

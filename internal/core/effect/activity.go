@@ -92,6 +92,8 @@ type Pinned struct {
 	SkipStart bool `json:"skip_start,omitempty"`
 	// Fleet is set when other workers may serve the run, and may read variables that this one could not.
 	Fleet bool `json:"fleet,omitempty"`
+	// Unconfined is set when the worker cannot confine commands, and was told to run them all the same.
+	Unconfined bool `json:"unconfined,omitempty"`
 	// HeartbeatTimeoutMS is how long an activity may be silent. Release 1 left it out.
 	HeartbeatTimeoutMS int64 `json:"heartbeat_timeout_ms,omitempty"`
 	// Searchable is set when the server has our search attributes.

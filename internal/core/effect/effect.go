@@ -53,6 +53,8 @@ type Result struct {
 
 	// Warnings are for people, and come with a success or a failure. A run records each text once.
 	Warnings []string `json:"warnings,omitempty"`
+	// Tree is the hash of the workspace as a call that saves has left it. Without one, it is as it was.
+	Tree string `json:"tree,omitempty"`
 
 	Queue string `json:"queue,omitempty"` // of an AffinityUse; empty if the worker is its queue's only one
 	// Keeper, if set, is who now keeps what the call's Resource stands for.
@@ -115,12 +117,21 @@ type ToolCall struct {
 	Tool string          `json:"tool"`
 	Args json.RawMessage `json:"args"` // an object, with «NAME» in place of each secret
 	// Sealed is Args again, when code passed a secret: the worker fills it in and uses it instead.
-	Sealed     value.Value `json:"sealed,omitzero"`
-	Writes     bool        `json:"writes,omitempty"`
-	NeverAgain bool        `json:"never_again,omitempty"`
-	Confirmed  bool        `json:"confirmed,omitempty"` // a person has agreed that it may be a repeat
-	Resource   string      `json:"host,omitempty"`      // ir.Tool.Host
-	Egress     Egress      `json:"egress,omitzero"`
+	Sealed     value.Value   `json:"sealed,omitzero"`
+	Writes     bool          `json:"writes,omitempty"`
+	NeverAgain bool          `json:"never_again,omitempty"`
+	Confirmed  bool          `json:"confirmed,omitempty"` // a person has agreed that it may be a repeat
+	Resource   string        `json:"host,omitempty"`      // ir.Tool.Host
+	Egress     Egress        `json:"egress,omitzero"`
+	Workspace  *WorkspaceUse `json:"workspace,omitempty"`
+}
+
+// WorkspaceUse has a call made in the run's workspace. With no Tree there is no call: the template is saved.
+type WorkspaceUse struct {
+	Tree  string `json:"tree,omitempty"`
+	Saves bool   `json:"saves,omitempty"`
+	// Confined is set when the run counts on a command's being confined, so that no worker may run it otherwise.
+	Confined bool `json:"confined,omitempty"`
 }
 
 // LanguageTraits are those of a call that the language makes by itself, so that no pack of the agent describes it.

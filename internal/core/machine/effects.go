@@ -52,6 +52,7 @@ func (m *Machine) issue(t *task, e effect.Effect) *pending {
 	p := &pending{Effect: e, Task: t.ID, Scope: t.Ambient.Scope}
 	m.Ledger.Hold(p.Scope)
 	m.Pending[e.Step] = p
+	m.Workspace.count(e, 1)
 	if m.countsInBacklog(p) {
 		m.Backlog++
 	}
@@ -96,6 +97,7 @@ func (m *Machine) forget(p *pending) {
 		m.Backlog--
 	}
 	delete(m.Pending, p.Effect.Step)
+	m.Workspace.count(p.Effect, -1)
 	m.Ledger.Release(p.Scope)
 }
 
@@ -126,6 +128,9 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 	}
 	if p.Effect.Receive != nil && result.Value == nil {
 		m.closeReceive(p.Effect, "timeout", &keptLetter{})
+	}
+	if result.Tree != "" && !p.Canceled { // What a cancelled call did to the files is rolled back.
+		m.setTree(result.Tree)
 	}
 	if p.Deed != nil && !result.Unsent {
 		m.Deeds.add(*p.Deed, result)

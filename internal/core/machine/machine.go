@@ -28,6 +28,7 @@ type Program struct {
 	Unreadable map[string]string
 	Empty      []string
 	Fleet      bool
+	Unconfined bool
 }
 
 // Load joins decoded IR to the rest of what a run pinned.
@@ -36,7 +37,7 @@ func Load(program *ir.Program, pinned effect.Pinned) (*Program, error) {
 	if len(program.Agents) == 0 || !slices.EqualFunc(program.Agents, pinned.Models, priced) {
 		return nil, errors.New("what the run pinned does not fit its program")
 	}
-	return &Program{Program: program, Hash: pinned.Program, Models: pinned.Models, Unreadable: pinned.Unreadable, Empty: pinned.Empty, Fleet: pinned.Fleet}, nil
+	return &Program{Program: program, Hash: pinned.Program, Models: pinned.Models, Unreadable: pinned.Unreadable, Empty: pinned.Empty, Fleet: pinned.Fleet, Unconfined: pinned.Unconfined}, nil
 }
 
 // Start describes a run.
@@ -102,7 +103,8 @@ type state struct {
 	Stop  *stopping     `json:"stop,omitempty"`
 	Deeds deeds         `json:"deeds,omitzero"`
 
-	Warned []string `json:"warned,omitempty"` // the digests of results' warnings so far
+	Warned    []string  `json:"warned,omitempty"` // the digests of results' warnings so far
+	Workspace workspace `json:"workspace,omitzero"`
 
 	// AsksBeforeRepeats is set once the run is known to repeat another's steps, so that it asks before a never-again effect.
 	AsksBeforeRepeats bool `json:"cautious,omitempty"`
@@ -274,7 +276,7 @@ func (m *Machine) RevealedNames() []string { return m.Revealed }
 func (m *Machine) Totals() contract.Progress {
 	return contract.Progress{
 		Usage: m.Ledger.Usage, MaxSpend: m.Ledger.Scopes[runScope].MaxSpend(), StoppedBy: string(m.StoppedBy), Cap: m.Cap,
-		LockedBy: m.LockedBy, Kept: len(m.Inbox.Kept), Unused: m.Inbox.Unused,
+		LockedBy: m.LockedBy, Kept: len(m.Inbox.Kept), Unused: m.Inbox.Unused, Tree: m.Workspace.Tree,
 	}
 }
 

@@ -79,9 +79,11 @@ func (c *connection) resume(m *Machine, t *task) error {
 	}
 	result := t.takeResult()
 	if result == nil {
-		m.ask(t, effect.Effect{Name: "mcp.connect", Summary: "connect to the MCP server " + declared.Alias, Tool: &effect.ToolCall{
-			Pack: effect.MCPPack, Args: json.RawMessage("{}"), Resource: effect.MCPResource + declared.Alias, Egress: m.egress(t),
-		}})
+		call := &effect.ToolCall{Pack: effect.MCPPack, Args: json.RawMessage("{}"), Resource: effect.MCPResource + declared.Alias, Egress: m.egress(t)}
+		m.placeInWorkspace(t, call)
+		if m.takeTurn(t, call) {
+			m.ask(t, effect.Effect{Name: "mcp.connect", Summary: "connect to the MCP server " + declared.Alias, Tool: call})
+		}
 		return nil
 	}
 	if err := errorOf(result, "tool", "connecting to "+declared.Alias); err != nil {

@@ -86,6 +86,7 @@ func (m *Machine) prepare(t *task, pack string, spec ir.Tool, args value.Value) 
 		Pack: pack, Tool: cmp.Or(spec.Remote, spec.Name), Args: text, Resource: spec.Host, Egress: m.egress(t),
 		Writes: spec.Writes, NeverAgain: spec.NeverAgain || (spec.Writes && t.Ambient.Unsafe),
 	}}
+	m.placeInWorkspace(t, &c.Call)
 	if args.HasSecret() {
 		if _, err := args.MarshalJSON(); err != nil {
 			return nil, badArguments(spec.Name, err)
@@ -153,6 +154,9 @@ func (m *Machine) noteOutside(t *task) {
 }
 
 func (c *workerCall) send(m *Machine, t *task) {
+	if !m.takeTurn(t, &c.Call) {
+		return
+	}
 	if c.Call.NeverAgain && m.AsksBeforeRepeats && !c.Call.Confirmed {
 		c.Gate, c.Shown = "repeat", fmt.Sprintf("%s %s, which may have run before this run was reset or forked", c.Name, c.Call.Args)
 		return

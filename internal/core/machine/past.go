@@ -73,6 +73,7 @@ func (m *Machine) AskBefore(step int) {
 	m.forget(p)
 	t.Awaits = 0
 	m.wake(t.ID)
+	m.wakeOnSettlement()
 }
 
 // Locks names the memories that a run of the program locks and loads its state from.

@@ -232,6 +232,9 @@ func (r *run) lock(m *Machine, t *task) error {
 			}
 		}
 	}
+	if at := m.sessionTree(); at >= 0 {
+		m.Workspace.Tree = m.Variables[at].Str()
+	}
 	r.Phase = starting
 	return nil
 }

@@ -91,6 +91,7 @@ var routines = []struct {
 	{"secret", reflect.TypeFor[secretUse]()},
 	{"ask", reflect.TypeFor[question]()},
 	{"receive", reflect.TypeFor[reception]()},
+	{"workspace", reflect.TypeFor[workspaceOpening]()},
 }
 
 type savedRoutine struct {

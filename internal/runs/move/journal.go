@@ -195,6 +195,9 @@ func keyOf(e effect.Effect, now int64) key {
 		bare.Compact = &effect.Compact{Transcript: e.Compact.Transcript, Messages: e.Compact.Messages, Summary: e.Compact.Summary}
 	case effect.KindTool:
 		bare.Tool = &effect.ToolCall{Pack: e.Tool.Pack, Tool: e.Tool.Tool, Resource: e.Tool.Resource, Args: e.Tool.Args}
+		if use := e.Tool.Workspace; use != nil { // The same call on other files is another call.
+			bare.Tool.Workspace = &effect.WorkspaceUse{Tree: use.Tree}
+		}
 	case effect.KindContext:
 		bare.Context = &effect.Context{Goal: e.Context.Goal}
 	case effect.KindCommit:

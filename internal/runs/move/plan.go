@@ -238,7 +238,7 @@ func (p *planner) report(r *rerun) (report Report) {
 			report.KeptSpend = report.KeptSpend.Plus(e.cost())
 		case e.effect.Model != nil:
 			r.DiscardedSteps++
-		case e.effect.Tool.Writes && !e.neverAgain() && !claimed:
+		case e.effect.Tool.Writes && !e.neverAgain() && !claimed && e.effect.Tool.Workspace == nil:
 			report.Repeats = append(report.Repeats, e.effect.Summary)
 		}
 	}

@@ -1,0 +1,11 @@
+package workspace
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func fingerprintOf(info fs.FileInfo) fingerprint {
+	stat := info.Sys().(*syscall.Stat_t)
+	return fingerprint{size: info.Size(), modified: info.ModTime().UnixNano(), changed: stat.Ctimespec.Nano(), inode: stat.Ino}
+}

@@ -1,0 +1,13 @@
+//go:build !linux && !darwin
+
+package workspace
+
+import (
+	"io/fs"
+	"math"
+)
+
+// fingerprintOf has no time of change to go by here, so it gives one that is never trusted.
+func fingerprintOf(info fs.FileInfo) fingerprint {
+	return fingerprint{size: info.Size(), changed: math.MaxInt64}
+}
