@@ -3,6 +3,7 @@ package compiler
 
 import (
 	"github.com/orchard/orchard/compiler/internal/checker"
+	"github.com/orchard/orchard/compiler/internal/infer"
 	"github.com/orchard/orchard/compiler/internal/lower"
 	"github.com/orchard/orchard/internal/core/ir"
 )
@@ -27,6 +28,7 @@ func Compile(path string, opts Options) (*ir.Program, []Diagnostic) {
 		return nil, []Diagnostic{{File: path, Severity: SeverityError, Message: "cannot read the file: " + err.Error()}}
 	}
 	info := checker.Check(l.finished, checker.Options{Packs: opts.Packs, ReadText: l.readText, FilesOptional: opts.CheckOnly})
+	infer.Check(l.finished, info, nil)
 	var diagnostics []Diagnostic
 	for _, m := range l.modules {
 		diagnostics = append(diagnostics, diagnose(m.Source)...)

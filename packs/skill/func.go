@@ -36,6 +36,9 @@ func (f *function[_, _]) Description() string { return f.spec.Description }
 func (f *function[_, _]) SpecForLLM() Spec    { return f.spec }
 func (f *function[_, _]) Traits() Trait       { return f.traits }
 
+// ResultType lets the checker know the fields of the result.
+func (f *function[_, Result]) ResultType() reflect.Type { return reflect.TypeFor[Result]() }
+
 func (f *function[_, _]) ValidateArgs(args json.RawMessage) error {
 	return f.spec.ArgsSchema.Validate(args)
 }

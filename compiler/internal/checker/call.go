@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -154,7 +155,8 @@ func (c *checker) callMethod(e *ast.Call, member *ast.Member) facts {
 		// A map's value may be a function.
 		callable := x.Kind == ir.TypeMap && (isDynamic(*x.Elem) || x.Elem.Kind == typeFunction)
 		if methods != nil && !callable {
-			c.hintf(member.Name, c.suggest(name, func() []string { return keys(methods) }), "unknown method %q of %s", name, x.Kind)
+			hint := cmp.Or(MemberHint(name), c.suggest(name, func() []string { return keys(methods) }))
+			c.hintf(member.Name, hint, "unknown method %q of %s", name, x.Kind)
 		}
 		if !isMethod(name) { // so it is a function in a field
 			c.invoke(x)

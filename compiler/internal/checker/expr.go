@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
@@ -211,7 +212,7 @@ func (c *checker) field(x facts, e *ast.Member) facts {
 		if name == "length" {
 			return of(ir.TypeInt)
 		}
-		hint := c.file.Suggest(name, []string{"length"})
+		hint := cmp.Or(MemberHint(name), c.file.Suggest(name, []string{"length"}))
 		if _, ok := methodsOf(x.Type)[name]; ok {
 			hint = fmt.Sprintf("call it: %s()", name)
 		}

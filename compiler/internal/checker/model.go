@@ -139,6 +139,7 @@ type Symbol struct {
 	Proc     *Proc      // Procedure
 	Enum     string     // Variant: empty if several enums have it
 	Builtin  ir.Builtin // Builtin
+	Tool     *ir.Tool   // PackTool
 	Def      int        // of a record type, in Program.Types
 
 	at       source.Span
@@ -152,6 +153,9 @@ type Symbol struct {
 	constant, annotated, read bool
 	interpolated              bool // bound to a string with holes
 }
+
+// Type gives the type that is written for a variable, that of a constant or a variant, or that of a builtin's result.
+func (s *Symbol) Type() ir.Type { return s.facts.Type }
 
 // Params returns the parameters of something callable, or a record's fields.
 func (s *Symbol) Params() []*Param {

@@ -130,7 +130,7 @@ func (c *checker) undefined(id *ast.Ident) *Symbol {
 		hint = usage
 	}
 	if hint == "" {
-		hint = c.suggest(id.Name, c.visibleNames)
+		hint = cmp.Or(foreignNames[id.Name], c.suggest(id.Name, c.visibleNames))
 	}
 	c.hintf(id, hint, "undefined name %q", id.Name)
 	return unknown

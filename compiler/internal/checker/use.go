@@ -140,7 +140,7 @@ func (a *Agent) addPack(use ir.PackUse) {
 			a.Config.ReadsOutside = true
 		}
 		if a.packTools[tool.Name] == nil {
-			a.packTools[tool.Name] = &Symbol{Kind: PackTool, Name: tool.Name, facts: dynamic, sig: toolSignature(tool)}
+			a.packTools[tool.Name] = &Symbol{Kind: PackTool, Name: tool.Name, Tool: &tool, facts: dynamic, sig: toolSignature(tool)}
 		}
 	}
 }

@@ -217,6 +217,9 @@ func (p *parser) expected(what, hint string) {
 	if t.Kind == token.String || t.Text == "" {
 		found = t.Kind.String()
 	}
+	if hint == "" && t.Kind == token.FatArrow && p.pos > 0 && p.tokens[p.pos-1].Kind == token.Name {
+		hint = fmt.Sprintf("a lambda's parameters stand in brackets: (%.40s) => ...", p.tokens[p.pos-1].Text)
+	}
 	if hint == "" && p.inHole {
 		hint = "{ starts an interpolation; write {{ for a literal brace"
 	}

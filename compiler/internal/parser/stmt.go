@@ -29,7 +29,13 @@ var stmtKeywords = []string{"let", "var", "return", "while", "for", "repeat", "t
 
 // strayWordHint explains a statement such as `retrun x`, which reads as a name and then a surplus.
 func (p *parser) strayWordHint(s ast.Stmt) string {
-	if id, ok := s.(*ast.Ident); ok {
+	if call, ok := s.(*ast.Call); ok { // as in `elif (x) {`
+		s = call.Callee
+	}
+	if id, ok := s.(*ast.Ident); ok && !p.is(token.FatArrow) {
+		if id.Name == "elif" || id.Name == "elsif" || id.Name == "elseif" {
+			return `write "else if"`
+		}
 		return p.file.Suggest(id.Name, stmtKeywords)
 	}
 	return ""

@@ -167,6 +167,8 @@ type Tool struct {
 	Host string `json:"host,omitempty"`
 	// Remote is an MCP tool's name on its server.
 	Remote string `json:"remote,omitempty"`
+	// Result is for the checker's warnings alone, so a stored program lacks it.
+	Result *Shape `json:"-"`
 	Traits
 }
 

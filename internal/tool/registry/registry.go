@@ -147,6 +147,7 @@ func describe(s skill.Skill) (ir.Tool, error) {
 		Writes:      traits&(skill.Writes|skill.Unsafe) != 0,
 		NeverAgain:  traits&skill.Unsafe != 0,
 		External:    traits&skill.External != 0,
+		Result:      resultOf(s),
 	}
 	if m, ok := s.(marked); ok {
 		tool.Host, tool.Traits = m.host, m.traits

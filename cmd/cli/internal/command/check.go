@@ -10,13 +10,15 @@ import (
 )
 
 func (a *app) checkCommand() *cobra.Command {
+	var strict bool
 	cmd := &cobra.Command{
 		Use:     "check FILE...",
 		Short:   "Report every error and warning in programs",
 		Example: "  orch check desk.orch",
 		Args:    cobra.MinimumNArgs(1),
-		RunE:    func(_ *cobra.Command, paths []string) error { return a.check(paths) },
+		RunE:    func(_ *cobra.Command, paths []string) error { return a.check(paths, strict) },
 	}
+	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	a.bindJSON(cmd)
 	return cmd
 }
@@ -27,14 +29,15 @@ type checked struct {
 	Diagnostics []compiler.Diagnostic `json:"diagnostics"`
 }
 
-func (a *app) check(paths []string) error {
+func (a *app) check(paths []string, strict bool) error {
 	var (
 		all     []checked
 		outcome error
 	)
 	for _, path := range paths {
 		diagnostics := a.service.Check(path)
-		result := checked{path, !compiler.HasErrors(diagnostics), append([]compiler.Diagnostic{}, diagnostics...)}
+		failed := compiler.HasErrors(diagnostics) || strict && len(diagnostics) > 0
+		result := checked{path, !failed, append([]compiler.Diagnostic{}, diagnostics...)}
 		all = append(all, result)
 		if !result.OK {
 			outcome = errBadProgram
