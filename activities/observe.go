@@ -23,7 +23,7 @@ func (j *job) observe(began time.Time, result effect.Result, err error) {
 		if result.Reply != nil {
 			tokens = result.Reply.Tokens
 		}
-		model := telemetry.Model{Provider: m.Provider, Name: j.redactor.Text(name), MaxTokens: j.Model.MaxTokens, Price: prices.Of(m, name)}
+		model := telemetry.Model{Provider: m.Provider, Name: j.redactor.Text(name), MaxTokens: j.Model.MaxTokens, Price: prices.Of(m, j.env.Text).Price}
 		j.Telemetry.ModelCall(step, model, tokens, result.Fault)
 	case j.Tool != nil && j.Tool.Tool != "":
 		j.Telemetry.ToolCall(step, j.redactor.Text(j.toolName()), result, err)

@@ -98,8 +98,7 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 	for _, agent := range p.Agents {
 		models := make([]effect.ModelInfo, len(agent.Models))
 		for i, m := range agent.Models {
-			name, _ := env.Text(m.Name) // a name that cannot be read has no price, and fails its calls
-			models[i].Price = prices.Of(m, name)
+			models[i] = prices.Of(m, env.Text) // a name that cannot be read has no price, and fails its calls
 		}
 		pinned.Models = append(pinned.Models, models)
 	}

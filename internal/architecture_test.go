@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"internal/node"},
 	{"internal/service"},
 	{"cmd", "worker"},
-	{"examples", "e2e", "internal/testkit"},
+	{"examples", "e2e", "scripts", "internal/testkit"},
 }
 
 // place gives a folder's group, which is the longest that it lies in, and the group's layer.

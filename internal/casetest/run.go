@@ -49,8 +49,11 @@ func (w *world) start(encoded []byte) (m *machine.Machine, err error) {
 	for _, agent := range w.program.Agents {
 		models := make([]effect.ModelInfo, len(agent.Models))
 		for i, model := range agent.Models {
-			name, _ := value.Unseal(model.Name, w.lookup) // every variable has a value here
-			models[i].Price, agent.Models[i].ContextWindow = prices.Of(model, name.Str()), 0
+			models[i] = prices.Of(model, func(setting value.Value) (string, error) {
+				text, err := value.Unseal(setting, w.lookup)
+				return text.Str(), err
+			})
+			models[i].Window, agent.Models[i].ContextWindow = 0, 0 // A case has no turns for compaction.
 		}
 		pinned.Models = append(pinned.Models, models)
 	}

@@ -86,7 +86,7 @@ func keySource(setting value.Value) string {
 }
 
 // Preflight fails if a run of the program is sure to lack something: a dotenv
-// file, or a key for any of the models of an agent that calls one.
+// file, or a key for any of the models in a block of an agent that calls one.
 func Preflight(p *ir.Program, from Source) error {
 	env := Load(p, from)
 	if err := env.Err(); err != nil {
@@ -96,8 +96,12 @@ func Preflight(p *ir.Program, from Source) error {
 		if !agent.UsesModel {
 			continue
 		}
-		if err := env.anyKey(agent.Models); err != nil {
-			return fmt.Errorf("agent %s: %w", agent.Name, err)
+		for _, block := range agent.ModelBlocks() {
+			if err := env.anyKey(block); err != nil && block[0].Block != "" {
+				return fmt.Errorf("agent %s: model %s: %w", agent.Name, block[0].Block, err)
+			} else if err != nil {
+				return fmt.Errorf("agent %s: %w", agent.Name, err)
+			}
 		}
 	}
 	return nil

@@ -35,6 +35,7 @@ type Agent struct {
 // Config is a model, memory, persona, knowledge or policy block. A nested block is a field holding a Map.
 type Config struct {
 	Name   *Ident
+	Label  *Ident // of `model cheap { ... }`, or nil
 	Fields []*Field
 }
 

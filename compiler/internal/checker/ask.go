@@ -11,9 +11,10 @@ import (
 )
 
 var (
-	genOptions      = map[string]ir.TypeKind{"temperature": ir.TypeFloat, "max_tokens": ir.TypeInt, "context": ir.TypeAny}
+	genOptions      = map[string]ir.TypeKind{"temperature": ir.TypeFloat, "max_tokens": ir.TypeInt, "context": ir.TypeAny, "model": ir.TypeStr, "effort": ir.TypeStr}
 	delegateOptions = map[string]ir.TypeKind{
 		"tools": ir.TypeList, "max_steps": ir.TypeInt, "tool_calls": ir.TypeInt, "budget": ir.TypeAny, "on_limit": ir.TypeStr,
+		"model": ir.TypeStr, "effort": ir.TypeStr,
 	}
 	limitActions = []string{"stop", "throw"}
 )
@@ -64,6 +65,10 @@ func (c *checker) askOption(key string, kind ir.TypeKind, e ast.Expr) {
 		for _, item := range list.Items {
 			c.toolName(item)
 		}
+		return
+	}
+	if key == "model" || key == "effort" {
+		c.wordOption(key, e)
 		return
 	}
 	got, want := c.expr(e), typeOf(kind)

@@ -25,13 +25,12 @@ func defaultAgent(name, dir string) ir.Agent {
 func (c *checker) configure(members *ast.Members, a *Agent) {
 	seen := map[string]bool{}
 	for _, block := range members.Configs {
-		if !c.once(seen, block.Name, "block") {
+		if block.Name.Name != "model" && !c.once(seen, block.Name, "block") {
 			continue
 		}
 		switch block.Name.Name {
 		case "model":
-			a.hasModel = true
-			a.Config.Models = c.models(block)
+			c.modelBlock(block, a)
 		case "persona":
 			c.persona(block, &a.Config.Persona)
 		case "memory":
@@ -43,88 +42,6 @@ func (c *checker) configure(members *ast.Members, a *Agent) {
 		}
 	}
 	c.uses(members.Uses, a)
-}
-
-func (c *checker) models(block *ast.Config) []ir.Model {
-	var fallbacks []ast.Expr
-	first := c.model(block.Name, block.Fields, ir.Model{MaxTokens: 4096}, func(f *ast.Field) {
-		fallbacks = []ast.Expr{f.Value}
-		if list, ok := f.Value.(*ast.List); ok {
-			fallbacks = list.Items
-		}
-	})
-	models := []ir.Model{first}
-	for _, e := range fallbacks {
-		if m, ok := e.(*ast.Map); ok {
-			models = append(models, c.model(m, m.Fields, ir.Model{MaxTokens: first.MaxTokens, Temperature: first.Temperature}, nil))
-		} else {
-			c.errorf(e, "fallback must be a list of models, each as { provider: ..., name: ... }")
-		}
-	}
-	return models
-}
-
-func (c *checker) model(at ast.Node, fields []*ast.Field, m ir.Model, fallback setter) ir.Model {
-	nameAt := at
-	setters := map[string]setter{
-		"provider": c.choice(&m.Provider, ir.ProviderNames()...),
-		"name": func(f *ast.Field) {
-			nameAt = f.Value
-			c.sealedText(&m.Name)(f)
-		},
-		"temperature": func(f *ast.Field) {
-			if v, ok := c.constant(f.Value); ok {
-				m.Temperature = c.temperatureOf(f.Value, v)
-			}
-		},
-		"max_tokens":     integer(c, &m.MaxTokens, 1),
-		"context_window": integer(c, &m.ContextWindow, 1),
-		"api_key":        c.sealedText(&m.APIKey),
-		"base_url":       c.sealedText(&m.BaseURL),
-		"pricing":        c.nestedBlock(func(name *ast.Ident, fields []*ast.Field) { m.Pricing = c.pricing(name, fields) }),
-	}
-	if fallback != nil {
-		setters["fallback"] = fallback
-	}
-	before := c.file.Errors()
-	seen := c.settings("model", fields, setters)
-	switch {
-	case !seen["provider"]:
-		c.hintf(at, c.oneOf("", ir.ProviderNames()), "the model has no provider")
-	case m.Provider == ir.MockProvider && !seen["name"]:
-		m.Name = value.Str("echo")
-	case m.Provider == ir.MockProvider && m.Name.HasSecret():
-		c.errorf(nameAt, "the name of a mock cannot come from env, since its script is read now")
-	case m.Provider == ir.MockProvider && m.Name.Kind() == value.KindStr && m.Name.Str() != "echo":
-		m.Script = c.readText(nameAt, "mock script", m.Name.Str())
-	case !seen["name"] && c.file.Errors() == before:
-		c.hintf(at, `add name: "..."`, "the model has no name")
-	}
-	return m
-}
-
-func (c *checker) temperatureOf(at ast.Node, v value.Value) *float64 {
-	if !v.IsNumber() || v.Float() < 0 || v.Float() > 2 {
-		c.errorf(at, "temperature must be a number from 0 to 2")
-		return nil
-	}
-	t := v.Float()
-	return &t
-}
-
-func (c *checker) pricing(name *ast.Ident, fields []*ast.Field) *ir.Pricing {
-	price := func(to *value.Value) setter {
-		return c.checked("a number or money, and not negative", func(v value.Value) bool {
-			*to = v
-			return (v.IsNumber() || v.Kind() == value.KindMoney) && v.Rat().Sign() >= 0
-		})
-	}
-	p, before := &ir.Pricing{Input: value.Int(0), Output: value.Int(0)}, c.file.Errors()
-	seen := c.settings("pricing", fields, map[string]setter{"input_per_mtok": price(&p.Input), "output_per_mtok": price(&p.Output)})
-	if len(seen) < 2 && c.file.Errors() == before {
-		c.file.Warn(name.Span, "pricing lacks input_per_mtok or output_per_mtok, which then counts as free", "")
-	}
-	return p
 }
 
 func (c *checker) persona(block *ast.Config, p *ir.Persona) {

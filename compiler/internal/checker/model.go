@@ -190,6 +190,7 @@ type Info struct {
 	GenTypes  map[ast.Expr]ir.Type   // by gen, ask or receive that has an `as`
 	Templates map[*ast.String]Template
 	ToolNames map[ast.Expr]string // the items of a delegate's `tools`
+	Words     map[ast.Expr]string // bare words that stand for themselves, such as a model's name
 	Jumps     map[*ast.Loop]bool  // loops that have a break or a continue
 }
 
@@ -222,7 +223,7 @@ func Check(modules []*Module, opts Options) *Info {
 	c := &checker{opts: opts, breaches: map[breach]bool{}, walked: map[*ast.Lambda]facts{}, Info: &Info{
 		Symbols: map[ast.Node]*Symbol{}, Positions: map[*ast.Field]int{}, Captures: map[ast.Node][]Capture{},
 		GenTypes: map[ast.Expr]ir.Type{}, Templates: map[*ast.String]Template{},
-		ToolNames: map[ast.Expr]string{}, Jumps: map[*ast.Loop]bool{},
+		ToolNames: map[ast.Expr]string{}, Words: map[ast.Expr]string{}, Jumps: map[*ast.Loop]bool{},
 	}}
 	for _, m := range modules {
 		if m.Tree != nil {

@@ -203,7 +203,11 @@ func (f *function) mapOf(at ast.Node, fields []*ast.Field) {
 		} else {
 			f.expr(field.Key)
 		}
-		f.expr(field.Value)
+		if word, isWord := f.Words[field.Value]; isWord {
+			f.emitValue(field.Value, value.Str(word))
+		} else {
+			f.expr(field.Value)
+		}
 	}
 	f.emit(at, ir.OpMap, count(fields))
 }

@@ -50,7 +50,7 @@ func (p *parser) member(m *ast.Members) {
 	switch p.tok().Kind {
 	case token.Model, token.Memory, token.Persona, token.Knowledge, token.Policy:
 		p.inConfig = true
-		m.Configs = append(m.Configs, &ast.Config{Name: p.word("a block"), Fields: p.fields()})
+		m.Configs = append(m.Configs, p.config())
 		p.inConfig = false
 	case token.Use:
 		m.Uses = append(m.Uses, p.use())
@@ -68,6 +68,17 @@ func (p *parser) member(m *ast.Members) {
 	default:
 		p.expected("a member of the agent, such as model, state, tool, skill or on", p.file.Suggest(p.tok().Text, memberKeywords))
 	}
+}
+
+// config = ( "model" [name] | "memory" | "persona" | "knowledge" | "policy" ) fields
+func (p *parser) config() *ast.Config {
+	isModel := p.is(token.Model)
+	block := &ast.Config{Name: p.word("a block")}
+	if isModel && p.tok().IsWord() && p.peek(1).Kind == token.LBrace {
+		block.Label = p.name("a name for the model")
+	}
+	block.Fields = p.fields()
+	return block
 }
 
 // use = "use" ( pack [fields] | "mcp" "(" expr ")" "as" name [fields] | "env" string | string "as" name )

@@ -110,4 +110,20 @@ type Pinned struct {
 // ModelInfo is what the worker knew of a model when the run began.
 type ModelInfo struct {
 	Price *policy.Price `json:"price"` // nil if unknown
+	// Window and MaxOutput are in tokens, and 0 if unknown.
+	Window    int64 `json:"window,omitempty"`
+	MaxOutput int   `json:"max_output,omitempty"`
+	// Reasons is set when it is known to think before it answers, which takes tokens of its output.
+	Reasons bool    `json:"reasons,omitempty"`
+	Images  Ability `json:"images,omitempty"`
+	PDFs    Ability `json:"pdfs,omitempty"`
 }
+
+// Ability tells whether a model takes a kind of input. It is empty if that is not known.
+type Ability string
+
+// The abilities that are known.
+const (
+	Can    Ability = "yes"
+	Cannot Ability = "no"
+)

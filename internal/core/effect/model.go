@@ -3,12 +3,16 @@ package effect
 import (
 	"encoding/json"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
 )
 
 // ModelCall is one attempt at one model: exactly one request. The machine retries and falls back.
 type ModelCall struct {
 	Model int `json:"model,omitempty"` // in the agent's Models
+	// Block is the `model` block that the program chose, and is empty for the default.
+	Block  string    `json:"block,omitempty"`
+	Effort ir.Effort `json:"effort,omitempty"`
 
 	// Transcript refers to the system prompt, tools and messages so far, which Messages continue.
 	// Without one, System and Tools begin the conversation. With one, they replace its own, if System is set.

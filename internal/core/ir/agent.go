@@ -11,7 +11,7 @@ import (
 type Agent struct {
 	Name      string      `json:"name"`
 	Dir       string      `json:"dir"`              // its file's folder, as Program.Files are written
-	Models    []Model     `json:"models,omitempty"` // the model, then its fallbacks
+	Models    []Model     `json:"models,omitempty"` // block by block: the model, then its fallbacks
 	UsesModel bool        `json:"uses_model,omitempty"`
 	Persona   Persona     `json:"persona,omitzero"`
 	Memory    Memory      `json:"memory"`
@@ -71,6 +71,12 @@ type Model struct {
 	Pricing     *Pricing    `json:"pricing,omitempty"`
 	// ContextWindow is the `context_window` key, in tokens; 0 if not given.
 	ContextWindow int `json:"context_window,omitempty"`
+	// Block is the name of the `model` block that it belongs to. Only the first block may have none.
+	Block string `json:"block,omitempty"`
+	// Effort is one of Efforts, or empty. A fallback inherits it.
+	Effort Effort `json:"effort,omitempty"`
+	// StatesDefault is set when the program itself gives a max_tokens of DefaultMaxTokens.
+	StatesDefault bool `json:"states_default,omitempty"`
 	// Script is the YAML text of a mock that is not echo.
 	Script string `json:"script,omitempty"`
 }

@@ -56,6 +56,10 @@ func withBarePacks(p Program) []byte {
 			uses[j].Pack = Pack{Name: uses[j].Pack.Name}
 		}
 		p.Agents[i].Packs, p.Agents[i].Policy.Where = uses, nil
+		p.Agents[i].Models = slices.Clone(p.Agents[i].Models)
+		for j := range p.Agents[i].Models {
+			p.Agents[i].Models[j].StatesDefault = false // Version 1 did not record it.
+		}
 	}
 	encoded, _ := Encode(&p) // what was compiled or decoded can be encoded
 	return encoded

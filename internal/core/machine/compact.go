@@ -21,19 +21,10 @@ const summaryPrompt = "You keep notes for an agent that is in the middle of a ta
 
 var errOverflow = errors.New("the conversation is too long for the model")
 
-// contextWindow is a model's size in tokens, as learnt or declared; 0 if it is not known.
+// contextWindow is a model's size in tokens, as learnt, declared or catalogued; 0 if it is not known.
 func (m *Machine) contextWindow(agent, model int) int64 {
 	declared := int64(m.program.Agents[agent].Models[model].ContextWindow)
-	return cmp.Or(m.Windows[modelKey(agent, model)], declared)
-}
-
-// replyLimit is max_tokens, which may take no more than half of the window from a conversation that must go on.
-func (c *modelCall) replyLimit(m *Machine, agent, model int) int {
-	limit := cmp.Or(c.MaxTokens, m.program.Agents[agent].Models[model].MaxTokens)
-	if window := m.contextWindow(agent, model); c.Shrinks && window > 0 {
-		return min(limit, int(max(window/2, 1)))
-	}
-	return limit
+	return cmp.Or(m.Windows[modelKey(agent, model)], declared, m.known(agent, model).Window)
 }
 
 // learnWindow lowers a model's window to what the provider said, or else to less than it has just refused.
@@ -45,11 +36,15 @@ func (m *Machine) learnWindow(agent int, c *modelCall, talk *conversation, said 
 	} else if said <= 0 {
 		window = max(refused*int64(10-c.Overflows)/10, 2)
 	}
-	if known := m.contextWindow(agent, c.Model); known == 0 || window < known {
+	m.lowerWindow(agent, c.Model, window)
+}
+
+func (m *Machine) lowerWindow(agent, model int, window int64) {
+	if known := m.contextWindow(agent, model); known == 0 || window < known {
 		if m.Windows == nil {
 			m.Windows = map[string]int64{}
 		}
-		m.Windows[modelKey(agent, c.Model)] = window
+		m.Windows[modelKey(agent, model)] = window
 	}
 }
 
@@ -115,10 +110,11 @@ func (d *delegation) compact(m *Machine, t *task) error {
 		d.Phase, d.Compaction, d.Compacted = thinking, nil, talk.Likely
 		return nil
 	}
-	c.Notes = new(newConversation(summaryPrompt, nil))
+	c.Notes = new(d.Model.newConversation(summaryPrompt, nil))
 	c.Notes.say(fence(result.Compacted.Old))
 	// A summary costs money like any call, but is not one of the task's steps.
 	c.Call = modelCall{Name: "summary", Summary: "summarise the conversation so far", Shrinks: true, Partial: true, tries: tries{Counted: true}}
+	c.Call.choice = d.Model.choice
 	return nil
 }
 
@@ -127,7 +123,7 @@ func (d *delegation) summarise(m *Machine, t *task) error {
 	reply, err := c.Call.advance(m, t, c.Notes)
 	if errors.Is(err, errOverflow) {
 		record := c.Notes.Messages[0].Text
-		c.Notes = new(newConversation(summaryPrompt, nil))
+		c.Notes = new(d.Model.newConversation(summaryPrompt, nil))
 		c.Notes.say(fence(value.Clip(record, len(record)/2)))
 		return nil
 	}

@@ -23,9 +23,10 @@ type conversation struct {
 	Reopens bool `json:"reopens,omitempty"`
 }
 
-func newConversation(system string, tools []effect.ToolDef) conversation {
+// newConversation begins a conversation with the chosen model.
+func (c choice) newConversation(system string, tools []effect.ToolDef) conversation {
 	size := effect.OpeningSize(system, tools)
-	return conversation{System: system, Tools: tools, Bytes: size, Tokens: size, Likely: size / bytesPerToken}
+	return conversation{System: system, Tools: tools, Bytes: size, Tokens: size, Counter: c.First, Likely: size / bytesPerToken}
 }
 
 func (c *conversation) add(message effect.Message) {

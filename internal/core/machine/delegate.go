@@ -73,6 +73,9 @@ func (m *Machine) startDelegation(t *task) error {
 		Model: modelCall{Name: "delegate", Summary: "delegate " + value.Clip(goal, 60), Keep: true, Shrinks: true},
 	}
 	d.Model.Steerable = d.isOutermost() && m.Version.Has(rules.Inbox)
+	if d.Model.choice, err = m.choose(t, options); err != nil {
+		return err
+	}
 	if d.Picked, err = m.toolNames(options.Get("tools")); err != nil {
 		return err
 	}
@@ -173,7 +176,7 @@ func (d *delegation) prepare(m *Machine, t *task) error {
 	for _, offered := range tools {
 		d.Offered = append(d.Offered, offered.Name)
 	}
-	d.Conversation = newConversation(delegationPrompt(agent, known), tools)
+	d.Conversation = d.Model.newConversation(delegationPrompt(agent, known), tools)
 	if d.Remembers && agent.Memory.Conversation {
 		for _, message := range m.window(agent.Memory.Name, agent.Memory.Window, known.Conversation) {
 			d.Conversation.add(message)

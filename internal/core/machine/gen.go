@@ -21,7 +21,12 @@ type generation struct {
 func (m *Machine) startGeneration(t *task, typ int) error {
 	options, prompt := t.pop(), t.pop()
 	_, agent := m.here(t)
-	g := &generation{Type: typ, Conversation: newConversation(personaPrompt(&m.program.Agents[agent]), nil), Call: modelCall{Name: "gen", Summary: "gen"}}
+	chosen, err := m.choose(t, options)
+	if err != nil {
+		return err
+	}
+	g := &generation{Type: typ, Call: modelCall{Name: "gen", Summary: "gen", choice: chosen}}
+	g.Conversation = chosen.newConversation(personaPrompt(&m.program.Agents[agent]), nil)
 	if typ >= 0 {
 		wanted := m.program.GenTypes[typ]
 		g.Call.Schema, g.Call.SchemaName = typejson.OfType(m.program.Program, wanted), m.program.TypeName(wanted)

@@ -8,6 +8,7 @@ import (
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -28,6 +29,7 @@ type modelCall struct {
 	SchemaName  string          `json:"schema_name,omitempty"`
 	MaxTokens   int             `json:"max_tokens,omitempty"`
 	Temperature *float64        `json:"temperature,omitempty"`
+	choice
 
 	// Shrinks is set when the caller answers errOverflow by making the conversation smaller.
 	Shrinks bool `json:"shrinks,omitempty"`
@@ -51,13 +53,15 @@ type tries struct {
 	Lost      int            `json:"lost,omitempty"`
 	GiveUpAt  int64          `json:"give_up_at,omitempty"`
 	Lowered   *policy.Breach `json:"lowered,omitempty"`
+	Limit     int            `json:"limit,omitempty"` // the max_tokens of the last attempt
 }
 
 type modelHealth struct {
 	Faults    int                `json:"faults,omitempty"`
 	NotBefore int64              `json:"not_before,omitempty"`
 	Out       bool               `json:"out,omitempty"`
-	Fitted    bool               `json:"fitted,omitempty"` // the conversation was compacted for its window
+	Fitted    bool               `json:"fitted,omitempty"`  // the conversation was compacted for its window
+	Ceiling   int                `json:"ceiling,omitempty"` // on max_tokens, since a request with more was too large
 	Last      *effect.ModelFault `json:"last,omitempty"`
 }
 
@@ -69,7 +73,7 @@ func modelKey(agent, model int) string { return fmt.Sprintf("%d/%d", agent, mode
 func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.ModelReply, error) {
 	_, agent := m.here(t)
 	if c.Models == nil {
-		c.Models = make([]modelHealth, len(m.program.Agents[agent].Models))
+		c.Models = c.candidates(m.program.Agents[agent].Models)
 		if len(c.Models) == 0 {
 			return nil, value.Errorf("provider", "the agent has no model")
 		}
@@ -86,10 +90,11 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 			}
 		}
 		if result.Reply != nil && result.Reply.Finish == effect.CutOff && c.Lowered != nil && !c.Partial && !result.Capped {
+			c.warnOfCappedThought(m, t, agent)
 			return nil, c.cutByCap(m, t)
 		}
 		if result.Reply != nil {
-			return c.conclude(talk, result.Reply)
+			return c.conclude(m, agent, talk, result.Reply)
 		}
 		if result.Error != nil {
 			return nil, result.Error
@@ -99,7 +104,9 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 			m.learnWindow(agent, c, talk, result.Fault.Window)
 			return nil, errOverflow
 		}
-		c.noteFault(m, t, agent, result)
+		if result.Fault == nil || !result.Fault.Overflow || !c.refit(m, talk, agent, result.Fault.Window) {
+			c.noteFault(m, t, agent, result)
+		}
 	}
 	next := -1
 	for i, health := range c.Models {
@@ -131,12 +138,13 @@ func (c *modelCall) send(m *Machine, t *task, sofar *conversation, agent, index 
 	model := m.program.Agents[agent].Models[index]
 	call := effect.ModelCall{
 		Model: index, Transcript: talk.Transcript, System: talk.System, Tools: talk.Tools, Messages: slices.Clip(talk.Messages), Keep: c.Keep,
-		Schema: c.Schema, SchemaName: c.SchemaName, MaxTokens: c.replyLimit(m, agent, index), Temperature: model.Temperature, Quirks: m.Quirks[modelKey(agent, index)],
+		Schema: c.Schema, SchemaName: c.SchemaName, MaxTokens: c.fittedLimit(m, &talk, agent, index), Temperature: model.Temperature, Quirks: m.Quirks[modelKey(agent, index)],
 	}
 	if c.Temperature != nil {
 		call.Temperature = c.Temperature
 	}
 	asked := effect.Effect{Name: c.Name, Summary: c.Summary, Model: &call}
+	c.describe(&asked, model)
 	if !c.Counted {
 		if breach := m.Ledger.CheckStep(t.Ambient.Scope); breach != nil && !m.excused(&asked) {
 			return m.breached(t, breach)
@@ -169,6 +177,9 @@ func (c *modelCall) send(m *Machine, t *task, sofar *conversation, agent, index 
 		call.Turn = c.Turn
 	}
 	call.MaxTokens = int(reservation.MaxTokens)
+	if m.Version.Has(rules.RepliesFit) {
+		c.Limit = call.MaxTokens
+	}
 	if m.Triggered && reservation.Amount > 0 {
 		call.Shared = &effect.SharedCap{Agent: m.program.Agents[0].Name, Cap: m.spendCap(), Price: m.price(agent, index), Prompt: prompt}
 	}
@@ -218,8 +229,8 @@ func (c *modelCall) cutByCap(m *Machine, t *task) error {
 	return m.breached(t, &policy.Breach{Scope: c.Lowered.Scope, Limit: *limit})
 }
 
-func (c *modelCall) conclude(talk *conversation, reply *effect.ModelReply) (*effect.ModelReply, error) {
-	done := c.tries
+func (c *modelCall) conclude(m *Machine, agent int, talk *conversation, reply *effect.ModelReply) (*effect.ModelReply, error) {
+	done := *c
 	c.tries = tries{}
 	if reply.Finish == "" || (c.Partial && reply.Finish == effect.CutOff) {
 		talk.accept(done.Model, reply)
@@ -230,7 +241,7 @@ func (c *modelCall) conclude(talk *conversation, reply *effect.ModelReply) (*eff
 		if done.Lowered != nil {
 			return nil, done.Lowered
 		}
-		message = "the model's reply was cut off at max_tokens; raise max_tokens, or ask for less"
+		message = done.explainCut(m, agent, reply)
 	} else if reply.Text != "" {
 		message += ": " + value.Clip(reply.Text, maxRecordText)
 	}
@@ -283,7 +294,10 @@ func (m *Machine) jitter() int {
 func (c *modelCall) failure(models []ir.Model) error {
 	var message string
 	for i, health := range c.Models {
-		if i > 0 {
+		if health.Last == nil { // It belongs to another block.
+			continue
+		}
+		if message != "" {
 			message += "; then "
 		}
 		message += modelName(models[i]) + ": " + health.Last.Message

@@ -44,6 +44,14 @@ const (
 	TrueLabels
 	// ResultsWarn has a run record the warnings that come with results.
 	ResultsWarn
+	// RepliesFit sizes max_tokens to the model: with room to think, and within its window and its limit on output.
+	RepliesFit
+	// WholeEndings has a delegation go on after a blank ending or a call that was cut off, and make the calls beside task_complete.
+	WholeEndings
+	// BreakersReset enables a call that kept failing again, once it has succeeded or something has been changed.
+	BreakersReset
+	// MendedReplies reads a typed reply that is wrapped in a name, or has raw line breaks in its strings.
+	MendedReplies
 
 	ruleCount
 )
@@ -62,6 +70,10 @@ var since = [ruleCount]Version{
 	PlainAmounts:        2,
 	Inbox:               2,
 	TrueLabels:          2,
+	RepliesFit:          2,
+	WholeEndings:        2,
+	BreakersReset:       2,
+	MendedReplies:       2,
 	ResultsWarn:         2,
 }
 

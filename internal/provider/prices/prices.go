@@ -1,65 +1,61 @@
-// Package prices knows what models cost.
+// Package prices knows what models cost, how much they take and give, and of what kinds.
 package prices
 
 import (
-	_ "embed"
-	"encoding/json"
+	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
-	"slices"
-	"sync"
+	"strings"
 
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
-//go:embed prices.json
-var data []byte
+// Text fills in the variables of a model's setting.
+type Text func(value.Value) (string, error)
 
-type table struct {
-	Sources   map[string]string
-	Providers map[string]map[string]entry
-}
-
-// entry has the rates for a million tokens.
-type entry struct {
-	policy.Price
-	Source string
-	Except []string // snapshots that are sold at another price
-}
-
-var listed = sync.OnceValue(func() (t table) {
-	if err := json.Unmarshal(data, &t); err != nil {
-		panic("the built-in prices are damaged: " + err.Error())
+// AsWritten is the Text of a caller that can read no variables.
+func AsWritten(setting value.Value) (string, error) {
+	if setting.HasSecret() {
+		return "", errors.New("it comes from env")
 	}
-	return t
-})
-
-// snapshotDates is how each provider ends the name of a model's dated snapshot.
-var snapshotDates = map[string]*regexp.Regexp{
-	"openai":    regexp.MustCompile(`-20\d\d-\d\d-\d\d$`),
-	"anthropic": regexp.MustCompile(`-20\d{6}$`),
+	return setting.Str(), nil
 }
 
-// Of gives a model's price, or nil if it is not known. The name is the model's, with any variable filled in.
-func Of(m ir.Model, name string) *policy.Price {
+// thinkers matches the families of reasoning models, for those that the catalogue does not describe.
+var thinkers = regexp.MustCompile(`(?i)(^|/)(o[1-9]|gpt-([5-9]|oss)|deepseek-r(1|easoner)|qwq|magistral|qwen3)($|[-.:])|thinking`)
+
+// Of gives what is known of a model. Nothing is known of one whose name cannot be read.
+func Of(m ir.Model, text Text) effect.ModelInfo {
+	name, _ := text(m.Name)
+	info := listed(m.Provider, name)
+	if info.MaxOutput == 0 && m.Provider != ir.MockProvider && thinkers.MatchString(name) {
+		info.Reasons = true
+	}
 	switch {
 	case m.Pricing != nil:
 		input := policy.MoneyOf(m.Pricing.Input)
-		return &policy.Price{Rates: perToken(policy.Rates{Input: input, Cached: input, CacheWrite: input, Output: policy.MoneyOf(m.Pricing.Output)})}
-	case ir.ProviderNamed(m.Provider).Free:
-		return &policy.Price{}
+		info.Price = &policy.Price{Rates: perToken(policy.Rates{Input: input, Cached: input, CacheWrite: input, Output: policy.MoneyOf(m.Pricing.Output)})}
+	case ir.ProviderNamed(m.Provider).Free && !inOllamaCloud(m, name, text):
+		info.Price = &policy.Price{}
 	}
-	models := listed().Providers[m.Provider]
-	e, found := models[name]
-	if date := snapshotDates[m.Provider]; !found && date != nil {
-		e, found = models[date.ReplaceAllString(name, "")]
+	return info
+}
+
+// inOllamaCloud reports whether Ollama's paid service runs the model, directly or behind a local server.
+func inOllamaCloud(m ir.Model, name string, text Text) bool {
+	if m.Provider != "ollama" {
+		return false
 	}
-	if !found || slices.Contains(e.Except, name) {
-		return nil
+	if _, tag, _ := strings.Cut(strings.ToLower(name), ":"); strings.HasSuffix(tag, "cloud") {
+		return true
 	}
-	return &policy.Price{Rates: perToken(e.Rates), Long: perToken(e.Long), LongAbove: e.LongAbove}
+	address, _ := text(m.BaseURL) // one that cannot be read is never called
+	u, err := url.Parse(strings.TrimSpace(address))
+	return err == nil && strings.HasSuffix("."+strings.ToLower(u.Hostname()), ".ollama.com")
 }
 
 // perToken rounds up, so that a cap is never passed by rounding.
@@ -69,15 +65,15 @@ func perToken(r policy.Rates) policy.Rates {
 	return policy.Rates{Input: one(r.Input), Cached: one(r.Cached), CacheWrite: one(r.CacheWrite), Output: one(r.Output)}
 }
 
-// Check fails if the program caps spend and calls a model whose price is not known. The function fills in a model's name.
-func Check(p *ir.Program, text func(value.Value) (string, error)) error {
+// Check fails if the program caps spend and calls a model whose price is not known.
+func Check(p *ir.Program, text Text) error {
 	if !p.HasSpendCap() {
 		return nil
 	}
 	for _, agent := range p.Agents {
 		for _, m := range agent.Models {
-			switch name, err := text(m.Name); {
-			case !agent.UsesModel || Of(m, name) != nil:
+			switch _, err := text(m.Name); {
+			case !agent.UsesModel || Of(m, text).Price != nil:
 			case err != nil:
 				return fmt.Errorf("the model's name: %w", err)
 			default:

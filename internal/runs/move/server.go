@@ -64,9 +64,9 @@ func guessPinned(old effect.Pinned, to *ir.Program) (pinned effect.Pinned, err e
 	for _, agent := range to.Agents {
 		models := make([]effect.ModelInfo, len(agent.Models))
 		for i, m := range agent.Models {
-			models[i].Price = new(policy.Price)
-			if !m.Name.HasSecret() {
-				models[i].Price = prices.Of(m, m.Name.Str())
+			models[i] = prices.Of(m, prices.AsWritten)
+			if m.Name.HasSecret() {
+				models[i].Price = new(policy.Price)
 			}
 		}
 		pinned.Models = append(pinned.Models, models)

@@ -33,6 +33,7 @@ type Node struct {
 	Text         string       `json:"text,omitempty"`
 	Proposed     string       `json:"proposed,omitempty"` // the arguments that a person edited into Args
 	By           string       `json:"by,omitempty"`       // who answered it, or sent it
+	Model        string       `json:"model,omitempty"`    // the `model` block that was called, unless it is the default
 
 	Depth int `json:"-"`
 	price policy.Price
@@ -168,6 +169,9 @@ func (b *builder) issued(issue contract.Issue) {
 				n.Args = value.Clip(e.Model.Messages[len(e.Model.Messages)-1].Text, maxText)
 			case "delegate":
 				n.Name = "model"
+			}
+			if n.Model = e.Model.Block; n.Model != "" && n.Kind != "gen" { // A gen's summary has it already.
+				n.Name += " (" + n.Model + ")"
 			}
 			if price := issue.Pinned.Models[e.Agent][e.Model.Model].Price; price != nil {
 				n.price = *price

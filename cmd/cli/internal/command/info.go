@@ -122,9 +122,11 @@ func (info *agentInfo) addSpend(p *service.Program) {
 	for _, agent := range p.Agents {
 		for _, model := range agent.Models {
 			shown := model.Provider + "/" + model.Name.String()
+			if model.Block != "" {
+				shown = model.Block + ": " + shown
+			}
 			info.Models = append(info.Models, shown)
-			name, _ := env.Text(model.Name) // a name that cannot be read has no price
-			if price := prices.Of(model, name); agent.UsesModel && price == nil {
+			if price := prices.Of(model, env.Text).Price; agent.UsesModel && price == nil {
 				info.Unpriced = append(info.Unpriced, shown)
 			} else if agent.UsesModel && *price != (policy.Price{}) {
 				costs = true
