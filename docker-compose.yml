@@ -106,6 +106,8 @@ services:
       GROQ_API_KEY:
       TOGETHER_API_KEY:
       OPENROUTER_API_KEY:
+      GEMINI_API_KEY:
+      AZURE_OPENAI_API_KEY:
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9464/readyz"]
       interval: 5s

@@ -68,7 +68,7 @@ func (j *job) callModel(ctx context.Context) effect.Result {
 		conversation.Messages = append(conversation.Messages, reply.Message)
 		answer.Transcript = j.save(ctx, conversation)
 	}
-	return effect.Result{Reply: &answer}
+	return effect.Result{Reply: &answer, Warnings: reply.Warnings}
 }
 
 func (j *job) provider() (provider.Provider, error) {

@@ -22,7 +22,8 @@ const (
 
 var unsafeCharacter = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
-func digest(text string) string {
+// Digest gives nine letters and digits that stand for a text.
+func Digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:])[:madeIDLength]
 }
@@ -34,13 +35,13 @@ func SafeName(name string) string {
 	if safe == name && name != "" && len(name) <= maxNameLength {
 		return name
 	}
-	return safe[:min(len(safe), maxNameLength-madeIDLength-1)] + "_" + digest(name)
+	return safe[:min(len(safe), maxNameLength-madeIDLength-1)] + "_" + Digest(name)
 }
 
 // SafeID gives the ID under which to show one provider a call that another made.
 func SafeID(id string) string {
 	if id == "" || len(id) > maxIDLength || unsafeCharacter.MatchString(id) {
-		return digest(id)
+		return Digest(id)
 	}
 	return id
 }
@@ -74,7 +75,7 @@ func (r Request) Tidy(calls []effect.Call) {
 	for i := range calls {
 		call := &calls[i]
 		for used[call.ID] {
-			call.ID = digest(call.ID + "/" + strconv.Itoa(len(used)))
+			call.ID = Digest(call.ID + "/" + strconv.Itoa(len(used)))
 		}
 		used[call.ID] = true
 		if name, offered := names[call.Name]; offered {

@@ -64,6 +64,7 @@ type Opaque struct {
 	Maker string `json:"maker"` // a Config.Maker
 	// Data is a string, since encoding would reformat raw JSON.
 	Data string `json:"data"`
+	Seal string `json:"seal,omitempty"` // of the conversation to which CompleteSigned has bound the data
 }
 
 // For gives the data if this maker made it, and otherwise nothing.
@@ -77,7 +78,8 @@ func (o Opaque) For(maker string) string {
 // Reply is a model's answer, and the message that continues the conversation with it.
 type Reply struct {
 	effect.ModelReply
-	Message Message
+	Message  Message
+	Warnings []string // for people
 }
 
 // NewReply pairs an answer with its message.

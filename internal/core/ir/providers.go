@@ -43,6 +43,8 @@ var Providers = []Provider{
 	{Name: "groq", Protocol: OpenAIProtocol, KeyVariable: "GROQ_API_KEY", BaseURL: "https://api.groq.com/openai/v1"},
 	{Name: "together", Protocol: OpenAIProtocol, KeyVariable: "TOGETHER_API_KEY", BaseURL: "https://api.together.xyz/v1"},
 	{Name: "openrouter", Protocol: OpenAIProtocol, KeyVariable: "OPENROUTER_API_KEY", BaseURL: "https://openrouter.ai/api/v1"},
+	{Name: "gemini", Protocol: OpenAIProtocol, KeyVariable: "GEMINI_API_KEY", BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai"},
+	{Name: "azure", Protocol: OpenAIProtocol, KeyVariable: "AZURE_OPENAI_API_KEY"},
 	{Name: MockProvider, Protocol: MockProtocol, Free: true},
 }
 

@@ -207,7 +207,11 @@ func (m *Machine) price(agent, model int) policy.Price {
 func (m *Machine) settle(p *pending, result effect.Result) {
 	var spent, unconfirmed policy.Money
 	if reply := result.Reply; reply != nil {
-		spent = m.price(p.Effect.Agent, p.Effect.Model.Model).Cost(reply.Tokens)
+		used := reply.Tokens
+		if !m.Version.Has(rules.BilledCosts) {
+			used.Billed = 0
+		}
+		spent = m.price(p.Effect.Agent, p.Effect.Model.Model).Cost(used)
 		if result.Past != nil {
 			spent = result.Past.Cost
 		}

@@ -16,6 +16,8 @@ type Tokens struct {
 	Cached     int64 `json:"cached,omitempty"`
 	CacheWrite int64 `json:"cache_write,omitempty"`
 	Output     int64 `json:"output"` // reasoning included
+	// Billed is what the provider says that it charged, if it says.
+	Billed Money `json:"billed,omitempty"`
 }
 
 // Prompt is the whole size of the prompt.
@@ -44,8 +46,11 @@ func (p Price) rates(prompt int64) Rates {
 	return p.Rates
 }
 
-// Cost is the bill for a call.
+// Cost is the bill for a call: the provider's own, or else by the rates.
 func (p Price) Cost(t Tokens) Money {
+	if t.Billed > 0 {
+		return t.Billed
+	}
 	r := p.rates(t.Prompt())
 	return r.Input.Times(t.Input).Plus(r.Cached.Times(t.Cached)).Plus(r.CacheWrite.Times(t.CacheWrite)).Plus(r.Output.Times(t.Output))
 }

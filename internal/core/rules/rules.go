@@ -42,6 +42,8 @@ const (
 	Inbox
 	// TrueLabels keeps what a run's timers and records show in Temporal's UI in step with the run.
 	TrueLabels
+	// BilledCosts settles a model call at what its provider says that it charged.
+	BilledCosts
 	// ResultsWarn has a run record the warnings that come with results.
 	ResultsWarn
 	// RepliesFit sizes max_tokens to the model: with room to think, and within its window and its limit on output.
@@ -74,6 +76,7 @@ var since = [ruleCount]Version{
 	WholeEndings:        2,
 	BreakersReset:       2,
 	MendedReplies:       2,
+	BilledCosts:         2,
 	ResultsWarn:         2,
 }
 

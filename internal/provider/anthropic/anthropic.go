@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/provider/dialect"
+	"github.com/orchard/orchard/internal/provider/toolfit"
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
@@ -50,6 +52,12 @@ func New(cfg provider.Config) (provider.Provider, error) {
 
 // Complete streams one message.
 func (m *model) Complete(ctx context.Context, req provider.Request) (provider.Reply, *effect.ModelFault) {
+	return toolfit.Complete(ctx, req, toolfit.Anthropic, func(ctx context.Context, fitted provider.Request) (provider.Reply, *effect.ModelFault) {
+		return provider.CompleteSigned(ctx, fitted, m.complete)
+	})
+}
+
+func (m *model) complete(ctx context.Context, req provider.Request) (provider.Reply, *effect.ModelFault) {
 	asked := newRequest(m.config, req)
 	body, err := json.Marshal(asked)
 	if err != nil {
@@ -62,9 +70,10 @@ func (m *model) Complete(ctx context.Context, req provider.Request) (provider.Re
 	if !asked.wrapped {
 		got.onText = req.OnText
 	}
-	if err := m.send(ctx, exchange, body, got); err != nil {
+	if err := m.send(ctx, exchange, body, got, req.Quirks); err != nil {
 		fault := exchange.Fault(err)
 		asked.refine(fault, err, req.Quirks)
+		m.suggestBearer(fault, req.Quirks)
 		return provider.Reply{}, m.endpoint.Explain(fault)
 	}
 	reply := got.reply(req, asked, len(body), m.config.Maker())
@@ -75,8 +84,8 @@ func (m *model) Complete(ctx context.Context, req provider.Request) (provider.Re
 }
 
 // send posts our own body, since the SDK's types have no temperature and would sort a schema's fields.
-func (m *model) send(ctx context.Context, exchange *transport.Exchange, body []byte, got *assembly) error {
-	client := sdk.NewClient(m.options(exchange)...)
+func (m *model) send(ctx context.Context, exchange *transport.Exchange, body []byte, got *assembly, quirks []string) error {
+	client := sdk.NewClient(m.options(exchange, quirks)...)
 	var resp *http.Response
 	if err := client.Post(ctx, "v1/messages", nil, &resp, option.WithRequestBody("application/json", body)); err != nil {
 		return err
@@ -96,16 +105,18 @@ func (m *model) send(ctx context.Context, exchange *transport.Exchange, body []b
 	return readStream(events, exchange, got)
 }
 
-func (m *model) options(exchange *transport.Exchange) []option.RequestOption {
+func (m *model) options(exchange *transport.Exchange, quirks []string) []option.RequestOption {
 	base := *m.endpoint.URL
 	base.RawQuery, base.Fragment = "", ""
 	options := []option.RequestOption{
 		option.WithoutEnvironmentDefaults(), option.WithMaxRetries(0), option.WithHTTPClient(exchange), option.WithBaseURL(base.String()),
 		option.WithHeader("Anthropic-Version", apiVersion),
 	}
-	if key := m.endpoint.Key; key != "" {
-		// The SDK sends a bearer token, and many gateways read only the older header.
-		options = append(options, option.WithAPIKey(key), option.WithHeader("X-Api-Key", key))
+	// The key goes in one header only, since Claude on AWS refuses a request that has both.
+	if key := m.endpoint.Key; key != "" && slices.Contains(quirks, bearerKey) {
+		options = append(options, option.WithAPIKey(key))
+	} else if key != "" {
+		options = append(options, option.WithHeader("X-Api-Key", key))
 	}
 	for name, values := range m.endpoint.URL.Query() {
 		for _, value := range values {

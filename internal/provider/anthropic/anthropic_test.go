@@ -200,8 +200,9 @@ func TestRefusedPartsAreDropped(t *testing.T) {
 			}
 			return stream(begun, start(0, `{"type":"thinking","thinking":"","signature":"s"}`), start(1, hi), stopped("end_turn"))
 		})
-		req := answered(t, hello(), complete(t, server.URL, hello()))
+		req := hello()
 		req.Temperature, req.Schema = new(0.0), json.RawMessage(`{"type":"string"}`)
+		req = answered(t, req, complete(t, server.URL, req))
 		_, fault := connect(t, server.URL).Complete(t.Context(), req)
 		if fault == nil || fault.Quirk == "" {
 			t.Fatalf("%s: %+v", part, fault)

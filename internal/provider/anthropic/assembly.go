@@ -38,6 +38,7 @@ type event struct {
 }
 
 type wireMessage struct {
+	ID      string            `json:"id"`
 	Content []json.RawMessage `json:"content"`
 	Usage   usage             `json:"usage"`
 	ending
@@ -97,6 +98,8 @@ func (b *partialBlock) thought() json.RawMessage {
 type assembly struct {
 	onText func(string)
 
+	id          string
+	restarted   bool // message_start has come again, with the same ID
 	blocks      []*partialBlock
 	tokens      policy.Tokens
 	stop        sdk.StopReason
@@ -114,7 +117,10 @@ func (a *assembly) add(raw []byte) error {
 		return &transport.Rejection{Body: raw}
 	case e.Type == "" && err == nil:
 		return errNotMessage
+	case a.splicedBy(e):
+		return transport.ErrSpliced
 	case e.Type == "message_start":
+		a.id, a.restarted = e.Message.ID, len(a.blocks) > 0
 		a.addMessage(e.Message)
 	case e.Type == "content_block_start":
 		a.begin(e.Index, e.Block)
@@ -136,6 +142,17 @@ func (a *assembly) add(raw []byte) error {
 		return errOverLimit
 	}
 	return nil
+}
+
+// splicedBy tells whether an event belongs to a second message. A gateway that merely repeats message_start is let pass.
+func (a *assembly) splicedBy(e event) bool {
+	switch e.Type {
+	case "message_start":
+		return len(a.blocks) > 0 && (e.Message.ID != a.id || len(e.Message.Content) > 0)
+	case "content_block_start":
+		return a.restarted && slices.ContainsFunc(a.blocks, func(b *partialBlock) bool { return b.index == e.Index })
+	}
+	return false
 }
 
 func (a *assembly) addMessage(m wireMessage) {
@@ -196,6 +213,8 @@ func (a *assembly) check() error {
 		return errOverLimit
 	case a.stop == sdk.StopReasonPauseTurn: // only server tools pause, and we offer none to resume
 		return fmt.Errorf("the model stopped with %q", a.stop)
+	case a.stop == sdk.StopReasonEndTurn && a.tokens.Prompt() == 0 && !slices.ContainsFunc(a.blocks, says): // No model has read the prompt.
+		return errors.New("the stream was empty")
 	case a.stop == sdk.StopReasonToolUse && !slices.ContainsFunc(a.blocks, says):
 		return errors.New("the model stopped for a tool call, and sent none")
 	}

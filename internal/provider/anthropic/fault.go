@@ -18,6 +18,7 @@ const (
 	schemaInPrompt = "schema_in_prompt"
 	noCache        = "no_cache"
 	noThinking     = "no_thinking"
+	bearerKey      = "bearer_key"
 )
 
 const statusOverloaded = 529
@@ -42,7 +43,7 @@ var (
 	namesTemperature = regexp.MustCompile(`(?i)temperature`)
 	namesSchema      = regexp.MustCompile(`(?i)output[_ ](config|format)|structured output|\bschemas?\b|grammar`)
 	namesCache       = regexp.MustCompile(`(?i)cache_control|prompt caching`)
-	// A signature holds only for its own model and conversation, and compaction changes the conversation.
+	// CompleteSigned foresees a changed conversation, but not a signature that a gateway's other upstream made.
 	badThinking = regexp.MustCompile(`(?i)signature|thinking.? blocks?`)
 )
 
@@ -70,6 +71,15 @@ func (r request) refine(fault *effect.ModelFault, err error, tried []string) {
 	}
 }
 
+// suggestBearer answers a gateway that has not taken the key, since some read only the Authorization header.
+func (m *model) suggestBearer(fault *effect.ModelFault, tried []string) {
+	denied := fault.Status == http.StatusUnauthorized || fault.Status == http.StatusForbidden
+	atGateway := m.endpoint.URL.Hostname() != "api.anthropic.com"
+	if denied && atGateway && !fault.Overflow && m.endpoint.Key != "" && !slices.Contains(tried, bearerKey) {
+		fault.Quirk, fault.Message = bearerKey, "sending the key as a bearer token after "+fault.Message
+	}
+}
+
 // suggestQuirk names the change that would get this request accepted. Each is suggested once, so the attempts end.
 func (r request) suggestQuirk(fault *effect.ModelFault, words string, tried []string) {
 	for _, remedy := range []struct {
@@ -79,6 +89,7 @@ func (r request) suggestQuirk(fault *effect.ModelFault, words string, tried []st
 		{r.Output != nil && namesSchema.MatchString(words), schemaInPrompt, "putting the schema in the prompt"},
 		{r.Temperature != nil && namesTemperature.MatchString(words), noTemperature, "leaving temperature out"},
 		{namesCache.MatchString(words), noCache, "turning prompt caching off"},
+		{r.hasThinking() && badThinking.MatchString(words), provider.FreshThinking, "leaving the thinking so far out"},
 		{r.hasThinking() && badThinking.MatchString(words), noThinking, "leaving earlier thinking out"},
 	} {
 		if remedy.applies && !slices.Contains(tried, remedy.quirk) {

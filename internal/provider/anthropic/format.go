@@ -79,15 +79,3 @@ func describe(s *dialect.Object, keywords ...string) {
 		}
 	}
 }
-
-// inputSchema makes a tool's schema a plain object at its root, as Anthropic requires.
-func inputSchema(raw json.RawMessage) json.RawMessage {
-	s, _ := dialect.Parse(raw)
-	s.Delete("$schema") // only one draft is accepted, and MCP servers name others
-	describe(&s, "anyOf", "oneOf", "allOf")
-	s.Set("type", dialect.Quote("object"))
-	if s.Get("properties") == nil {
-		s.Set("properties", json.RawMessage("{}"))
-	}
-	return s.JSON()
-}

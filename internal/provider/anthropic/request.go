@@ -57,7 +57,7 @@ func newRequest(cfg provider.Config, req provider.Request) request {
 		r.Temperature = new(min(*req.Temperature, maxTemperature))
 	}
 	for _, t := range req.Tools {
-		r.Tools = append(r.Tools, tool{Name: provider.SafeName(t.Name), Description: t.Description, Schema: inputSchema(t.Schema)})
+		r.Tools = append(r.Tools, tool{Name: provider.SafeName(t.Name), Description: t.Description, Schema: t.Schema})
 	}
 	system := req.System
 	if len(req.Schema) > 0 {

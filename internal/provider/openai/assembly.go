@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,9 +21,18 @@ const maxCalls = 4096
 
 var errOverLimits = fmt.Errorf("%w: the limits are %d MiB and %d tool calls", transport.ErrTooLarge, transport.MaxReply>>20, maxCalls)
 
+// The ways in which servers say that a reply is not whole.
+var (
+	brokenEnding  = regexp.MustCompile(`error|malformed|timeout|overload|^(abort(ed)?|failed|insufficient_system_resource)$`)
+	cutEnding     = regexp.MustCompile(`^(length|model_length|max_(output_)?tokens|model_context_window_exceeded)$`)
+	refusedEnding = regexp.MustCompile(`^(content_filter|refusal|safety|recitation|prohibited_content|sensitive)`)
+)
+
 // assembly builds a reply from chunks.
 type assembly struct {
 	onText func(string)
+	author string // as in opaque
+	splice splice
 
 	text, refusal, reasoning strings.Builder
 	details                  details
@@ -47,6 +57,9 @@ func (a *assembly) add(raw []byte) error {
 	if isError(c.Groq.Error) {
 		return &transport.Rejection{Body: c.Groq.Error}
 	}
+	if a.splice.found(c, a) {
+		return transport.ErrSpliced
+	}
 	a.addUsage(c.Groq.Usage)
 	if len(c.Choices) > 0 {
 		if err := a.addChoice(c.Choices[0]); err != nil {
@@ -67,10 +80,11 @@ func isError(raw json.RawMessage) bool {
 func (a *assembly) addUsage(u usage) {
 	reported := u.tokens()
 	output := cmp.Or(reported.Output, a.tokens.Output)
+	billed := max(u.billed(), a.tokens.Billed)
 	if reported.Prompt() > 0 {
 		a.tokens = reported
 	}
-	a.tokens.Output = output
+	a.tokens.Output, a.tokens.Billed = output, billed
 }
 
 func (a *assembly) addChoice(c choice) error {
@@ -87,6 +101,10 @@ func (a *assembly) addChoice(c choice) error {
 	a.began, a.finish = true, cmp.Or(strings.ToLower(c.Finish), a.finish)
 	if whole {
 		a.finish = cmp.Or(a.finish, "stop")
+	}
+	// OpenRouter gives a plain stop for an ending that it does not know.
+	if native := strings.ToLower(string(c.Native)); brokenEnding.MatchString(native) || cutEnding.MatchString(native) || refusedEnding.MatchString(native) {
+		a.finish = native
 	}
 	if a.written+a.opaqueBytes > transport.MaxReply || len(a.calls) > maxCalls {
 		return errOverLimits
@@ -126,9 +144,10 @@ func (a *assembly) check() error {
 	switch {
 	case !a.began || (a.finish == "" && a.written == 0):
 		return errors.New("the stream was empty")
-	case strings.Contains(a.finish, "error") || strings.Contains(a.finish, "malformed") ||
-		a.finish == "insufficient_system_resource" || a.finish == "abort":
+	case brokenEnding.MatchString(a.finish):
 		return fmt.Errorf("the model stopped with %q", a.finish)
+	case a.finish == "stop" && a.written == 0 && a.tokens.Prompt() == 0: // No model has read the prompt.
+		return errors.New("the stream was empty")
 	case a.finish == "" && slices.ContainsFunc(calls, halfWritten):
 		return errors.New("the stream ended inside a tool call")
 	case a.finish == "tool_calls" && len(calls) == 0 && a.text.Len() == 0:
@@ -145,9 +164,9 @@ func (a *assembly) reply(req provider.Request, wrapped bool, requestBytes int, m
 	// The calls of an incomplete reply are dropped: their arguments may be a mere beginning.
 	var calls partialCalls
 	switch {
-	case a.refusal.Len() > 0 || a.finish == "content_filter" || a.finish == "refusal":
+	case a.refusal.Len() > 0 || refusedEnding.MatchString(a.finish):
 		answer.Finish, answer.Text = effect.Refused, cmp.Or(a.refusal.String(), answer.Text)
-	case a.finish == "length" || a.finish == "model_length" || a.finish == "max_tokens":
+	case cutEnding.MatchString(a.finish):
 		answer.Finish = effect.CutOff
 	default:
 		calls = a.calls.real()
@@ -160,16 +179,16 @@ func (a *assembly) reply(req provider.Request, wrapped bool, requestBytes int, m
 	}
 	req.Tidy(answer.Calls)
 
-	kept := opaque{extras{ReasoningDetails: a.details.blocks(), Extra: a.extra}, map[string]json.RawMessage{}}
+	kept := opaque{extras: extras{a.reasoning.String(), a.details.blocks(), a.extra}, CallExtras: map[string]json.RawMessage{}}
 	for i, call := range calls {
-		kept.Reasoning = a.reasoning.String() // wanted back only beside calls
 		if call.extra != nil {
 			kept.CallExtras[answer.Calls[i].ID] = call.extra
 		}
 	}
-	data, _ := json.Marshal(kept) // its raw parts were decoded from JSON
-	if len(calls) == 0 && string(data) == "{}" {
+	if len(calls) == 0 && kept.Reasoning == "" && kept.ReasoningDetails == nil && kept.Extra == nil {
 		return provider.NewReply(answer, provider.Opaque{})
 	}
+	kept.Author = a.author
+	data, _ := json.Marshal(kept) // its raw parts were decoded from JSON
 	return provider.NewReply(answer, provider.Opaque{Maker: maker, Data: string(data)})
 }

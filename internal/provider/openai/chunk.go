@@ -2,6 +2,8 @@ package openai
 
 import (
 	"encoding/json"
+	"math"
+	"strconv"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/policy"
@@ -10,6 +12,7 @@ import (
 // chunk is one event of a stream, or a whole completion. The SDK's types refuse
 // several shapes that servers send.
 type chunk struct {
+	ID      lenient         `json:"id"`
 	Object  string          `json:"object"`
 	Error   json.RawMessage `json:"error"`
 	Choices []choice        `json:"choices"`
@@ -24,11 +27,13 @@ type choice struct {
 	Delta   *delta          `json:"delta"`
 	Message *delta          `json:"message"`
 	Finish  string          `json:"finish_reason"`
+	Native  lenient         `json:"native_finish_reason"` // OpenRouter's upstream's
 	Error   json.RawMessage `json:"error"`
 	Usage   usage           `json:"usage"`
 }
 
 type delta struct {
+	Role      lenient     `json:"role"`
 	Content   content     `json:"content"`
 	Refusal   string      `json:"refusal"`
 	Thought   content     `json:"reasoning"` // billed, and not wanted back
@@ -96,6 +101,37 @@ type usage struct {
 	Cached     count        `json:"cached_tokens"`           // Moonshot, Together
 	CacheHit   count        `json:"prompt_cache_hit_tokens"` // DeepSeek
 	Details    cacheDetails `json:"prompt_tokens_details"`
+
+	// These are OpenRouter's.
+	Cost        dollars         `json:"cost"`
+	OwnKey      lenient         `json:"is_byok"`
+	CostDetails json.RawMessage `json:"cost_details"`
+}
+
+// dollars is an amount that was billed, rounded up. A malformed one counts as not reported.
+type dollars policy.Money
+
+func (d *dollars) UnmarshalJSON(data []byte) error {
+	const fractionalNoise = 1e-3 // of a unit, which a float adds to an exact amount
+	amount, err := strconv.ParseFloat(strings.Trim(string(data), `"`), 64)
+	if err == nil && amount > 0 {
+		*d = dollars(min(math.Ceil(amount*float64(policy.Dollar)-fractionalNoise), float64(policy.MaxMoney)))
+	}
+	return nil
+}
+
+// billed is all that a call cost, or 0 if that is not known. With the user's own key, cost is only OpenRouter's fee.
+func (u usage) billed() policy.Money {
+	if u.OwnKey != "true" {
+		return policy.Money(u.Cost)
+	}
+	var details struct {
+		Upstream dollars `json:"upstream_inference_cost"`
+	}
+	if json.Unmarshal(u.CostDetails, &details) != nil || details.Upstream == 0 {
+		return 0
+	}
+	return policy.Money(u.Cost).Plus(policy.Money(details.Upstream))
 }
 
 type cacheDetails struct {

@@ -49,7 +49,7 @@ func TestErrorStatuses(t *testing.T) {
 		"quota":         {nil, `{"error":{"message":"pay","code":"insufficient_quota"}}`, effect.ModelFault{Status: 429, Message: "pay"}},
 		"spend limit":   {nil, `{"error":{"message":"x","code":"project_spend_limit_exceeded"}}`, effect.ModelFault{Status: 429}},
 		"no credit":     {nil, `{"error":{"message":"x","code":"credit_balance_exhausted"}}`, effect.ModelFault{Status: 429}},
-		"never fits":    {nil, `{"error":{"message":"Request too large for model m on tokens per minute"}}`, effect.ModelFault{Status: 429}},
+		"never fits":    {nil, `{"error":{"message":"Request too large for model m on tokens per minute"}}`, effect.ModelFault{Status: 429, Overflow: true}},
 		"overflow":      {nil, `{"error":"Invalid parameter max_tokens: use max_tokens below the maximum context length of 4096"}`, effect.ModelFault{Status: 400, Overflow: true, Window: 4096}},
 		"minute quota":  {nil, `{"error":{"message":"You exceeded your current quota. Please retry in 1.5s."}}`, effect.ModelFault{Status: 429, Retryable: true, RetryAfterMS: 1500}},
 		"bad tool call": {nil, `{"error":{"message":"x","code":"tool_use_failed"}}`, effect.ModelFault{Status: 400, Retryable: true, MaybeBilled: true}},

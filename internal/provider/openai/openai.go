@@ -21,6 +21,7 @@ import (
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/provider/prompttools"
+	"github.com/orchard/orchard/internal/provider/toolfit"
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
@@ -45,13 +46,17 @@ func New(cfg provider.Config) (provider.Provider, error) {
 	if path := ir.ProviderNamed(cfg.Provider).ChatPath; !strings.HasSuffix(base.Path, path) {
 		base.Path += path
 	}
+	if cfg.Provider == azure {
+		base.Path = azurePath(base, cfg.Name)
+	}
 	return &model{config: cfg, endpoint: endpoint, limits: transport.DefaultLimits, usageWait: usageWait}, nil
 }
 
 // Complete makes one request, to whichever API the model needs.
 func (m *model) Complete(ctx context.Context, req provider.Request) (provider.Reply, *effect.ModelFault) {
+	req.Quirks = slices.Concat(req.Quirks, m.knownQuirks())
 	if !slices.Contains(req.Quirks, toolsInPrompt) {
-		return m.complete(ctx, req)
+		return toolfit.Complete(ctx, req, m.toolRules(), m.complete)
 	}
 	if len(req.Tools) > 0 { // a reply held to the schema could not be a call
 		req.Quirks = append(slices.Clip(req.Quirks), schemaInPrompt)
@@ -95,13 +100,20 @@ func (m *model) newAttempt(req provider.Request) attempt {
 	}
 	c := m.newChat(req)
 	return attempt{
-		request: c, reader: &assembly{onText: live(c.wrapped)}, maker: m.config.Maker(), wrapped: c.wrapped,
+		request: c, reader: &assembly{onText: live(c.wrapped), author: provider.Digest(m.config.Name)}, maker: m.config.Maker(), wrapped: c.wrapped,
 		remedies: c.remedies, linger: m.usageWait,
 		path: "/chat/completions",
 	}
 }
 
 func (m *model) complete(ctx context.Context, req provider.Request) (provider.Reply, *effect.ModelFault) {
+	if m.isClaude() {
+		return provider.CompleteSigned(ctx, req, m.send)
+	}
+	return m.send(ctx, req)
+}
+
+func (m *model) send(ctx context.Context, req provider.Request) (provider.Reply, *effect.ModelFault) {
 	a := m.newAttempt(req)
 	body, err := json.Marshal(a.request)
 	if err != nil {
@@ -119,6 +131,9 @@ func (m *model) complete(ctx context.Context, req provider.Request) (provider.Re
 		return provider.Reply{}, m.endpoint.Explain(fault)
 	}
 	reply := a.reader.reply(req, a.wrapped, len(body), a.maker)
+	if !m.atOpenRouter() { // Another server's cost may be in other units.
+		reply.Tokens.Billed = 0
+	}
 	if a.wrapped && req.OnText != nil && reply.Text != "" {
 		req.OnText(reply.Text)
 	}
@@ -136,7 +151,9 @@ func (m *model) newPost(ctx context.Context, path string, body []byte) (*http.Re
 	post.Header.Set("Content-Type", "application/json")
 	post.Header.Set("Accept", "text/event-stream")
 	post.Header.Set("Cache-Control", "no-cache")
-	if m.endpoint.Key != "" {
+	if m.endpoint.Key != "" && m.config.Provider == azure {
+		post.Header.Set("Api-Key", m.endpoint.Key)
+	} else if m.endpoint.Key != "" {
 		post.Header.Set("Authorization", "Bearer "+m.endpoint.Key)
 	}
 	return post, nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
@@ -22,6 +23,10 @@ const (
 	toolsInPrompt        = "tools_in_prompt"
 	useResponses         = "use_responses"
 	noEncryptedReasoning = "no_encrypted_reasoning"
+	strictTurns          = "strict_turns"
+	alwaysReasoning      = "always_reasoning"
+	signedCalls          = "signed_calls"
+	noCache              = "no_cache"
 )
 
 var (
@@ -34,8 +39,14 @@ var (
 	namesStreamOptions = regexp.MustCompile(`stream_options|include_usage`)
 	namesStream        = regexp.MustCompile(`(?i)\bstream(ing)?\b`)
 	namesReasoning     = regexp.MustCompile(`(?i)reasoning[_ .]effort`)
-	namesSchema        = regexp.MustCompile(`(?i)response[_ ]format|json[_ ]schema|structured output|text\.format`)
+	namesSchema        = regexp.MustCompile(`(?i)response[_ ](format|schema)|json[_ ]schema|structured output|text\.format`)
 	namesEncrypted     = regexp.MustCompile(`(?i)encrypted[_ ]content`)
+	namesCache         = regexp.MustCompile(`cache_control`)
+
+	wantsStrictTurns = regexp.MustCompile(`(?i)tool.call.ids?\b.{0,80}(must|should)|(unexpected|expected last) role|roles must alternate|successive user|message_order`)
+	wantsReasoning   = regexp.MustCompile(`(?i)reasoning_content.{0,60}(passed back|missing|required)|missing.{0,20}reasoning_content`)
+	wantsSignature   = regexp.MustCompile(`(?i)missing.{0,20}thought.?signature`)
+	badThinking      = regexp.MustCompile(`(?i)signature.{0,20}thinking`)
 
 	pointsToResponses = regexp.MustCompile(`(?i)v1/responses|responses (api|endpoint)|not a chat model`)
 	wantsChat         = regexp.MustCompile(`(?i)\bmessages\b.{0,40}required|(missing|required).{0,40}\bmessages\b`)
@@ -82,6 +93,12 @@ func (c chat) remedies(no refusal) []remedy {
 		{c.StreamOptions != nil && no.says(namesStreamOptions), noStreamOptions, "leaving stream_options out"},
 		{c.Stream && no.says(namesStream) && no.says(unsupported), noStream, "asking without streaming"},
 		{c.ResponseFormat != nil && no.says(namesSchema), schemaInPrompt, "putting the schema in the prompt"},
+		// A local server's chat template fails with a 500.
+		{no.says(wantsStrictTurns, http.StatusInternalServerError), strictTurns, "making the turns alternate and the calls' IDs short"},
+		{no.says(wantsReasoning), alwaysReasoning, "sending reasoning_content with each of the model's messages"},
+		{no.says(wantsSignature), signedCalls, "marking the calls that another model made"},
+		{no.says(badThinking), provider.FreshThinking, "leaving the thinking so far out"},
+		{no.says(namesCache), noCache, "turning prompt caching off"},
 	}
 }
 

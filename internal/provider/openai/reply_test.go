@@ -143,7 +143,7 @@ func FuzzReply(f *testing.F) {
 			}
 		}
 		reply := got.reply(hello(), true, 1, "maker")
-		back := messages("", []provider.Message{reply.Message}, "maker")
+		back := messages("", []provider.Message{reply.Message}, provider.Config{Provider: "maker"})
 		if reply.Tokens.Prompt() <= 0 || back[0].Role != sdk.ChatMessageRoleAssistant || len(back) != 1+len(reply.Calls) {
 			t.Fatalf("got %+v", reply)
 		}

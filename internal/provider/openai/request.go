@@ -19,10 +19,22 @@ var reasoningModel = regexp.MustCompile(`^(o[1-9]|gpt-([5-9]|[12][0-9]))($|[.-])
 // chat is the SDK's request, with the fields in which it loses information replaced.
 type chat struct {
 	sdk.ChatCompletionRequest
-	Messages    []message `json:"messages"`
-	Temperature *float64  `json:"temperature,omitempty"`
+	Messages    []message  `json:"messages"`
+	Tools       []chatTool `json:"tools,omitempty"`
+	Temperature *float64   `json:"temperature,omitempty"`
 
 	wrapped bool // the schema's root was put inside an object
+}
+
+type chatTool struct {
+	Type     sdk.ToolType `json:"type"`
+	Function function     `json:"function"`
+}
+
+type function struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters,omitempty"`
 }
 
 type message struct {
@@ -31,6 +43,8 @@ type message struct {
 	ToolCalls  []toolCall `json:"tool_calls,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"`
 	extras
+
+	cached bool // a breakpoint of the prompt cache follows it
 }
 
 type toolCall struct {
@@ -51,6 +65,8 @@ type extras struct {
 type opaque struct {
 	extras
 	CallExtras map[string]json.RawMessage `json:"calls,omitempty"` // by call ID
+	// Author is the digest of the model's name, since the models behind one gateway cannot read each other's fields.
+	Author string `json:"author,omitempty"`
 }
 
 func (m *model) newChat(req provider.Request) chat {
@@ -69,9 +85,11 @@ func (m *model) newChat(req provider.Request) chat {
 		c.MaxTokens = req.MaxTokens //nolint:staticcheck // other servers know only this name
 	}
 	for _, tool := range req.Tools {
-		c.Tools = append(c.Tools, sdk.Tool{Type: sdk.ToolTypeFunction, Function: &sdk.FunctionDefinition{
-			Name: provider.SafeName(tool.Name), Description: tool.Description, Parameters: parameters(tool.Schema),
-		}})
+		declared := function{Name: provider.SafeName(tool.Name), Description: tool.Description, Parameters: tool.Schema}
+		if schema, _ := dialect.Parse(tool.Schema); m.atGemini() && len(schema.Object("properties")) == 0 {
+			declared.Parameters = nil // Gemini may refuse an object without properties.
+		}
+		c.Tools = append(c.Tools, chatTool{sdk.ToolTypeFunction, declared})
 	}
 	if len(c.Tools) > 0 && has(noReasoning) {
 		c.ReasoningEffort = sdk.ReasoningEffortNone
@@ -86,7 +104,10 @@ func (m *model) newChat(req provider.Request) chat {
 			},
 		}
 	}
-	c.Messages = messages(system, req.Messages, m.config.Maker())
+	c.Messages = fitTurns(messages(system, req.Messages, m.config), req.Quirks)
+	if m.atOpenRouter() && m.isClaude() && !has(noCache) {
+		markForCache(c.Messages)
+	}
 	return c
 }
 
@@ -106,23 +127,12 @@ func (m *model) atOpenAI() bool { return m.endpoint.URL.Hostname() == "api.opena
 // takesCompletionTokens picks the name of the token limit. An unknown server gets
 // the old name, because many ignore the new one, and would then have no limit.
 func (m *model) takesCompletionTokens() bool {
-	return m.atOpenAI() || m.endpoint.URL.Hostname() == "api.groq.com" ||
+	return m.atOpenAI() || m.at("api.groq.com") || m.config.Provider == azure ||
 		(m.config.Provider == "openai" && reasoningModel.MatchString(m.config.Name))
 }
 
-// parameters spells out what OpenAI requires even of a tool without any.
-func parameters(raw json.RawMessage) json.RawMessage {
-	s, _ := dialect.Parse(raw)
-	if s.Get("type") == nil {
-		s.Set("type", dialect.Quote("object"))
-	}
-	if s.Get("properties") == nil {
-		s.Set("properties", json.RawMessage("{}"))
-	}
-	return s.JSON()
-}
-
-func messages(system string, conversation []provider.Message, maker string) []message {
+func messages(system string, conversation []provider.Message, cfg provider.Config) []message {
+	maker, author := cfg.Maker(), provider.Digest(cfg.Name)
 	out := make([]message, 0, len(conversation)+1)
 	if system != "" {
 		out = append(out, message{Role: sdk.ChatMessageRoleSystem, Content: system})
@@ -142,6 +152,9 @@ func messages(system string, conversation []provider.Message, maker string) []me
 		case effect.Assistant:
 			var kept opaque
 			ownCalls = json.Unmarshal([]byte(m.Opaque.For(maker)), &kept) == nil
+			if kept.Author != "" && kept.Author != author {
+				kept, ownCalls = opaque{}, false
+			}
 			next.extras = kept.extras
 			for _, call := range m.Calls {
 				next.ToolCalls = append(next.ToolCalls, toolCall{

@@ -16,6 +16,9 @@ const (
 	callItem      = "function_call"
 )
 
+// commentary is the phase of a message that is not the answer.
+const commentary = "commentary"
+
 // layout is the opaque data of a response: its items in order. Text and calls
 // are only marked, so that what goes back is the message as it now stands.
 type layout []slot
@@ -25,6 +28,7 @@ type slot struct {
 	ID        string          `json:"id,omitempty"`
 	Phase     string          `json:"phase,omitempty"`
 	Bytes     int             `json:"bytes,omitempty"` // a message's share of the text
+	Aside     string          `json:"aside,omitempty"` // the words of a message that has no share
 	Reasoning json.RawMessage `json:"reasoning,omitempty"`
 }
 
@@ -32,10 +36,10 @@ type slot struct {
 func (l layout) fitted(m effect.Message) layout {
 	calls, bytes, lastText := 0, 0, -1
 	for i, s := range l {
-		switch s.Type {
-		case callItem:
+		switch {
+		case s.Type == callItem:
 			calls++
-		case messageItem:
+		case s.Type == messageItem && s.Aside == "":
 			bytes, lastText = bytes+s.Bytes, i
 		}
 	}
@@ -67,7 +71,7 @@ func (l layout) items(m effect.Message) []json.RawMessage {
 			out = append(out, s.Reasoning)
 			continue
 		case messageItem:
-			fields, text = s.message(text[:s.Bytes]), text[s.Bytes:]
+			fields, text = s.message(s.Aside+text[:s.Bytes]), text[s.Bytes:]
 		case callItem:
 			fields = item("type", callItem, "call_id", provider.SafeID(calls[0].ID),
 				"name", provider.SafeName(calls[0].Name), "arguments", provider.SafeArgs(calls[0].Args))

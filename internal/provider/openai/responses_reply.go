@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	sdk "github.com/sashabaranov/go-openai"
 
 	"github.com/orchard/orchard/internal/provider"
+	"github.com/orchard/orchard/internal/provider/dialect"
 	"github.com/orchard/orchard/internal/provider/transport"
 )
 
@@ -55,6 +57,9 @@ type responseAssembly struct {
 	items    []json.RawMessage
 	received int // bytes of deltas and items, so most count twice
 	layout   layout
+	// commenting is set while the item that streams is commentary, which a model writes on its way to the answer.
+	commenting bool
+	commented  bool // commentary was kept out of the text
 }
 
 func (a *responseAssembly) add(raw []byte) error {
@@ -75,7 +80,17 @@ func (a *responseAssembly) add(raw []byte) error {
 		return errOverLimits
 	}
 	switch e.Type {
+	case sdk.ResponseStreamEventCreated:
+		if a.received > 0 {
+			return transport.ErrSpliced
+		}
+	case sdk.ResponseStreamEventOutputItemAdded:
+		item, _ := dialect.Parse(e.Item)
+		a.commenting = item.Text("phase") == commentary
 	case sdk.ResponseStreamEventOutputTextDelta:
+		if a.commenting {
+			break
+		}
 		a.streamed.WriteString(string(e.Delta))
 		if a.onText != nil && e.Delta != "" {
 			a.onText(string(e.Delta))
@@ -108,7 +123,10 @@ func (a *responseAssembly) end(r response, status string) error {
 	if err := a.readItems(); err != nil {
 		return err
 	}
-	if a.text.Len() == 0 {
+	if a.commented && a.finish == "stop" && a.text.Len()+a.refusal.Len() == 0 {
+		return errors.New("the model stopped after its commentary, with no answer")
+	}
+	if a.text.Len() == 0 && !a.commented {
 		a.text.WriteString(a.streamed.String())
 	}
 	a.written += a.text.Len() + a.refusal.Len()
@@ -123,6 +141,11 @@ func (a *responseAssembly) end(r response, status string) error {
 
 func (a *responseAssembly) readItems() error {
 	lostReasoning := false
+	// Beside calls, commentary is the message's text. Without them that text is the answer, of which it is no part.
+	answers := !slices.ContainsFunc(a.items, func(raw json.RawMessage) bool {
+		item, _ := dialect.Parse(raw)
+		return item.Text("type") == callItem
+	})
 	for _, raw := range a.items {
 		var item outputItem
 		if err := json.Unmarshal(raw, &item); err != nil {
@@ -135,6 +158,12 @@ func (a *responseAssembly) readItems() error {
 			continue
 		case item.Type == reasoningItem:
 			place, a.opaqueBytes = slot{Type: reasoningItem, Reasoning: raw}, a.opaqueBytes+len(raw)
+		case item.Type == messageItem && item.Phase == commentary && answers:
+			for _, part := range item.Content {
+				place.Aside += part.Text
+				a.refusal.WriteString(part.Refusal)
+			}
+			a.commented, a.written = true, a.written+len(place.Aside)
 		case item.Type == messageItem:
 			for _, part := range item.Content {
 				a.text.WriteString(part.Text)

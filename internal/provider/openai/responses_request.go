@@ -70,7 +70,7 @@ func (m *model) newResponsesRequest(req provider.Request) responsesRequest {
 	}
 	for _, tool := range req.Tools {
 		r.Tools = append(r.Tools, responsesTool{
-			Type: sdk.ToolTypeFunction, Name: provider.SafeName(tool.Name), Description: tool.Description, Parameters: parameters(tool.Schema),
+			Type: sdk.ToolTypeFunction, Name: provider.SafeName(tool.Name), Description: tool.Description, Parameters: tool.Schema,
 		})
 	}
 	var format *dialect.Format

@@ -3,6 +3,7 @@ package providers
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -29,8 +30,19 @@ var subjects = []subject{
 	{"groq", "groq", "llama", modeltest.New, nil},
 	{"together", "together", "llama", modeltest.New, nil},
 	{"openrouter", "openrouter", "llama", modeltest.New, nil},
+	{"gemini", "gemini", "gemini-2.5-flash", modeltest.New, nil},
+	{"azure", "azure", "my-deployment", modeltest.New, nil},
 	{"ollama", "ollama", "llama", modeltest.New, nil},
 	{"anthropic", "anthropic", "claude", modeltest.NewAnthropic, nil},
+}
+
+// hasOnlyItsKey tells whether the key is in the provider's header, and in no other.
+func (s subject) hasOnlyItsKey(header http.Header) bool {
+	name, value := "Authorization", "Bearer "+testKey
+	if own, found := map[string]string{"anthropic": "X-Api-Key", "azure": "Api-Key"}[s.provider]; found {
+		name, value = own, testKey
+	}
+	return header.Get(name) == value && strings.Count(fmt.Sprint(header), testKey) == 1
 }
 
 func forEachSubject(t *testing.T, test func(*testing.T, subject)) {
@@ -180,7 +192,7 @@ func TestContractRequestAndUsage(t *testing.T) {
 		}
 		sent := model.server.Requests()[0]
 		if sent.Model != s.model || sent.System() != req.System || sent.Last().Text != req.Messages[0].Text || sent.MaxTokens != req.MaxTokens ||
-			sent.Temperature == nil || *sent.Temperature != 0 || sent.Header.Get("Authorization") != "Bearer "+testKey {
+			sent.Temperature == nil || *sent.Temperature != 0 || !s.hasOnlyItsKey(sent.Header) {
 			t.Errorf("sent %s with %v", sent.Body, sent.Header)
 		}
 		if got := complete(t, model, req); !got.Estimated || got.Tokens.Input == 0 || got.Tokens.Output == 0 {
@@ -239,6 +251,10 @@ func TestContractFaults(t *testing.T) {
 		if slices.Contains(s.quirks, "use_responses") {
 			missing.Quirk = "no_reasoning" // a gateway may lack this API, so chat completions get one more try
 		}
+		denied := effect.ModelFault{Status: 401}
+		if s.provider == "anthropic" {
+			denied.Quirk = "bearer_key" // a gateway may read the other header
+		}
 		lost := effect.ModelFault{Retryable: true, MaybeBilled: true}
 		for name, c := range map[string]struct {
 			sent modeltest.Reply
@@ -248,7 +264,7 @@ func TestContractFaults(t *testing.T) {
 			"server error": {refuse(500, "Oops."), effect.ModelFault{Status: 500, Retryable: true}},
 			"overload":     {refuse(529, "Busy."), effect.ModelFault{Status: 529, Retryable: true}},
 			"gateway page": {modeltest.Reply{Status: 502, Body: "<h1>Bad gateway</h1>"}, effect.ModelFault{Status: 502, Retryable: true}},
-			"bad key":      {refuse(401, "Wrong key "+testKey), effect.ModelFault{Status: 401}},
+			"bad key":      {refuse(401, "Wrong key "+testKey), denied},
 			"bad request":  {refuse(400, "No."), effect.ModelFault{Status: 400}},
 			"no model":     {refuse(404, "No such model."), missing},
 			"no credit":    {noCredit, effect.ModelFault{Status: noCredit.Status}},

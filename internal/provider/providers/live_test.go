@@ -10,13 +10,15 @@ import (
 	"github.com/orchard/orchard/internal/provider"
 )
 
-// liveModels are cheap models with tools and structured output. Ollama has none until one is named.
+// liveModels are cheap models with tools and structured output. Ollama and Azure have none until one is named.
 var liveModels = map[string]string{
 	"openai":     "gpt-5-mini",
 	"anthropic":  "claude-haiku-4-5",
 	"groq":       "openai/gpt-oss-120b",
 	"together":   "openai/gpt-oss-120b",
 	"openrouter": "openai/gpt-5-mini",
+	"gemini":     "gemini-2.5-flash",
+	"azure":      "",
 	"ollama":     "",
 }
 
@@ -28,6 +30,7 @@ func TestLive(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			keyVariable, modelVariable := ir.ProviderNamed(name).KeyVariable, "ORCH_TEST_"+strings.ToUpper(name)+"_MODEL"
 			cfg := provider.Config{Provider: name, Name: cmp.Or(os.Getenv(modelVariable), usual), APIKey: os.Getenv(keyVariable)}
+			cfg.BaseURL = os.Getenv("ORCH_TEST_" + strings.ToUpper(name) + "_BASE_URL")
 			if cfg.Name == "" || (keyVariable != "" && cfg.APIKey == "") {
 				t.Skipf("set %s", cmp.Or(keyVariable, modelVariable))
 			}

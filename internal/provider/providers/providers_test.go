@@ -17,7 +17,11 @@ func TestEveryProviderIsWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, p := range ir.Providers {
-		if _, err := New(provider.Config{Provider: p.Name, Name: "echo", APIKey: testKey}); err != nil {
+		cfg, address := provider.Config{Provider: p.Name, Name: "echo", APIKey: testKey}, "`"+p.BaseURL+"`"
+		if p.BaseURL == "" {
+			cfg.BaseURL, address = "http://127.0.0.1", "none"
+		}
+		if _, err := New(cfg); err != nil {
 			t.Errorf("%s needs a valid BaseURL, and a Protocol that New knows: %v", p.Name, err)
 		}
 		if p.Protocol == ir.MockProtocol {
@@ -27,7 +31,7 @@ func TestEveryProviderIsWhole(t *testing.T) {
 		if p.KeyVariable != "" {
 			key = "`" + p.KeyVariable + "`"
 		}
-		if row := fmt.Sprintf("| `%s` | %s | `%s`", p.Name, key, p.BaseURL); !strings.Contains(string(docs), row) {
+		if row := fmt.Sprintf("| `%s` | %s | %s", p.Name, key, address); !strings.Contains(string(docs), row) {
 			t.Errorf("docs/models.md lacks the row %s", row)
 		}
 		if !slices.ContainsFunc(subjects, func(s subject) bool { return s.provider == p.Name }) {
@@ -47,6 +51,8 @@ func TestNewNamesTheMistake(t *testing.T) {
 		{Provider: "openrouter", Name: "m"}:                         "OPENROUTER_API_KEY",
 		{Provider: "openai", Name: "m", APIKey: "a\nb"}:             "line break",
 		{Provider: "ollama", Name: "m", BaseURL: "localhost:11434"}: "base_url must be",
+		{Provider: "gemini", Name: "m"}:                             "GEMINI_API_KEY",
+		{Provider: "azure", Name: "m", APIKey: testKey}:             "azure needs a base_url",
 		{Provider: "ollama"}:                                        "needs a name",
 		{Provider: "mock", Name: "s.yaml", Script: "- txt: a"}:      "s.yaml: line 1",
 		{Provider: "acme"}:                                          `"acme"`,

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 const (
 	maxMessageBytes = 2000
 	shortestSecret  = 6
+	resourceURL     = "https://RESOURCE.openai.azure.com" // Only Azure has no address of its own.
 )
 
 // Endpoint is a checked address and key for a model.
@@ -31,6 +33,9 @@ func NewEndpoint(cfg provider.Config) (Endpoint, error) {
 	own := ir.ProviderNamed(cfg.Provider)
 	key, address := strings.TrimSpace(cfg.APIKey), strings.TrimSpace(cfg.BaseURL)
 	if address == "" {
+		if own.BaseURL == "" {
+			return Endpoint{}, fmt.Errorf("%s needs a base_url, such as %s", cfg.Provider, resourceURL)
+		}
 		if key == "" && own.KeyVariable != "" {
 			return Endpoint{}, fmt.Errorf("%s needs an API key: set %s", cfg.Provider, own.KeyVariable)
 		}
@@ -41,7 +46,7 @@ func NewEndpoint(cfg provider.Config) (Endpoint, error) {
 	case cfg.Name == "":
 		return Endpoint{}, errors.New("the model needs a name")
 	case err != nil || (base.Scheme != "http" && base.Scheme != "https") || base.Hostname() == "":
-		return Endpoint{}, fmt.Errorf("base_url must be an http or https address, such as %s", own.BaseURL)
+		return Endpoint{}, fmt.Errorf("base_url must be an http or https address, such as %s", cmp.Or(own.BaseURL, resourceURL))
 	case strings.ContainsFunc(key, unicode.IsControl):
 		return Endpoint{}, fmt.Errorf("the API key for %s has a line break or a control character in it", cfg.Provider)
 	}

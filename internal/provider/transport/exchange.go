@@ -37,6 +37,9 @@ const MaxReply = 16 << 20
 // ErrTooLarge marks a reply that is over a limit. Asking again would only cost as much again.
 var ErrTooLarge = errors.New("the reply is too large")
 
+// ErrSpliced marks a stream in which a second reply begins, as when a proxy has tried again. Neither can be trusted.
+var ErrSpliced = errors.New("a second reply began inside the stream")
+
 var client = newClient()
 
 func newClient() *http.Client {

@@ -90,7 +90,7 @@ func describe(alias string, all []listed) []ir.Tool {
 			name = name[:min(len(name), maxName-len(suffix))] + suffix
 		}
 		tools[i] = ir.Tool{
-			Name: name, Remote: t.Name, Description: cmp.Or(t.Description, t.Title, t.Name), Schema: objectSchema(t.InputSchema),
+			Name: name, Remote: t.Name, Description: cmp.Or(t.Description, t.Title, t.Name), Schema: checkable(objectSchema(t.InputSchema)),
 			Writes: !t.Annotations.ReadOnlyHint, NeverAgain: !t.Annotations.ReadOnlyHint && !t.Annotations.IdempotentHint,
 			External: true, Host: effect.MCPResource + alias,
 		}
