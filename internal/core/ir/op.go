@@ -1,5 +1,7 @@
 package ir
 
+import "slices"
+
 // Op is an instruction's operation. Stored IR holds its name, not its number.
 type Op uint8
 
@@ -108,6 +110,11 @@ var opNames = [OpCount]string{
 	"closure", "call", "call_value", "method", "return", "escape_to",
 	"try", "retry", "budget", "leave", "throw", "reply", "halt", "emit",
 	"gen", "delegate", "spawn", "await", "parallel", "tool", "builtin", "env", "ask", "receive",
+}
+
+// Branches reports whether the code may go on at the instruction A.
+func (op Op) Branches() bool {
+	return slices.Contains([]Op{OpJump, OpJumpIfFalse, OpAnd, OpOr, OpCoalesce, OpJumpIfNull, OpNext, OpTry, OpRetry}, op)
 }
 
 func (op Op) String() string { return opNames[op] }

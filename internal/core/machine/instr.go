@@ -17,13 +17,14 @@ func (m *Machine) execute(t *task, in ir.Instr) error {
 	switch in.Op {
 	case ir.OpNewCell:
 		v := t.pop()
+		v.Hold()
 		t.locals()[a] = value.Box(&value.Cell{Value: v})
 		m.charge(value.ItemSize)
 	case ir.OpLoadCell:
 		t.load(t.locals()[a].Cell().Value, in)
 	case ir.OpStoreCell:
 		v := t.pop()
-		t.locals()[a].Cell().Value = v
+		target{&t.locals()[a].Cell().Value, true}.store(v)
 	case ir.OpLoadState:
 		t.load(m.Variables[a], in)
 	case ir.OpStoreState:
@@ -54,6 +55,9 @@ func (m *Machine) execute(t *task, in ir.Instr) error {
 	case ir.OpIterate, ir.OpRepeat:
 		walked, err := walkable(t.pop(), in.Op)
 		t.locals()[a], t.locals()[a+1] = walked, value.Int(0)
+		if walked.HadGaps() {
+			m.fuel -= int64(2 * walked.Len())
+		}
 		return err
 
 	case ir.OpClosure:
@@ -218,11 +222,13 @@ func (m *Machine) update(t *task, place ir.Place) error {
 			return err
 		}
 	}
-	updated, copied, err := value.Update(*variable, path, leaf)
+	g := target{variable, place.Root == ir.RootCell}
+	operands[place.Keys] = leaf
+	updated, copied, err := value.Update(*variable, path, leaf, m.reuse(g, operands))
 	if err != nil {
 		return err
 	}
-	*variable = updated
+	g.store(updated)
 	m.charge((copied + len(path)) * value.ItemSize)
 	return nil
 }
@@ -285,7 +291,7 @@ func (m *Machine) evaluate(t *task, in ir.Instr) (value.Value, error) {
 		m.charge((a + 2) * value.ItemSize)
 		return value.Variant(p.Consts[in.B].Name(), p.Consts[in.B].Tag(), slices.Clone(t.take(a))), nil
 	case ir.OpInterpolate:
-		return m.join(t.take(a), value.Str(""))
+		return m.interpolate(t.take(a))
 	case ir.OpEscape:
 		v, how := t.pop(), value.Escape(a)
 		if in.B > 0 {

@@ -3,6 +3,7 @@ package machine
 import (
 	"slices"
 
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -52,7 +53,11 @@ func (m *Machine) chargeWalk(kind value.Kind, size int) {
 
 // chargeSeek accounts for finding a code point, which takes a search unless the text is ASCII.
 func (m *Machine) chargeSeek(s value.Value) {
-	if s.Kind() == value.KindStr && s.Len() != s.Size() {
+	switch {
+	case s.Kind() != value.KindStr || s.Len() == s.Size():
+	case m.Version.Has(rules.NoNeedlessCopies):
+		m.fuel -= routineFuel
+	default:
 		m.fuel -= int64(s.Size() / seekPerFuel)
 	}
 }

@@ -120,10 +120,11 @@ type state struct {
 // Machine is one run of a program.
 type Machine struct {
 	state
-	program *Program
-	tools   toolIndex
-	fuel    int64
-	output  Output
+	program  *Program
+	tools    toolIndex
+	liveness map[slotAt]bool // follows from the program
+	fuel     int64
+	output   Output
 	// Decided, if set, hears of each decision of policy.
 	Decided func(effect.Decision)
 	// Past is set only while a run is being moved to this machine.

@@ -10,6 +10,7 @@ type methodCall struct {
 	name     string
 	receiver value.Value
 	args     []value.Value
+	task     *task
 }
 
 type method func(*Machine, methodCall) (value.Value, error)
@@ -55,7 +56,8 @@ func (m *Machine) callMethod(t *task, name string, n int, labels []string) error
 		return err
 	}
 	m.fuel -= routineFuel
-	call := methodCall{name, receiver, args}
+	call := methodCall{name, receiver, args, t}
+	m.lend(call)
 	if signature.CallsBack() && (signature.Required > 0 || !args[0].IsNull()) {
 		return m.startWalk(t, call)
 	}

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -60,6 +61,11 @@ func slice(m *Machine, c methodCall) (value.Value, error) {
 		return value.Null, err
 	}
 	start, end, err := c.bounds()
+	if err == nil && m.Version.Has(rules.NoNeedlessCopies) {
+		part, looked := value.Slice(list, start, end)
+		m.charge(looked * value.ItemSize)
+		return part, nil
+	}
 	m.charge((end - start) * value.ItemSize)
 	return value.List(slices.Clone(list.Items()[start:end])), err
 }

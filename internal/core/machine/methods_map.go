@@ -3,6 +3,7 @@ package machine
 import (
 	"slices"
 
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -48,6 +49,15 @@ func values(m *Machine, c methodCall) (value.Value, error) {
 }
 
 func remove(m *Machine, c methodCall) (value.Value, error) {
+	if m.Version.Has(rules.NoNeedlessCopies) && c.receiver.Len() >= reusedFrom {
+		key, err := m.keyText(c.args[0])
+		if err != nil {
+			return value.Null, err
+		}
+		rest, copied := value.Remove(c.receiver, key, m.mayChange(c.task, c))
+		m.charge(copied * 2 * value.ItemSize)
+		return rest, nil
+	}
 	m.chargeEntries(c.receiver)
 	key, err := m.keyText(c.args[0])
 	return value.Map(slices.DeleteFunc(c.receiver.Entries(), func(e value.Entry) bool { return e.Key == key })...), err

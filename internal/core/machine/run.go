@@ -303,7 +303,7 @@ func (r *run) commit(m *Machine, t *task) error {
 		if _, err := v.MarshalJSON(); err != nil {
 			return fmt.Errorf("state %s: %w", s.Name, err)
 		}
-		v.Share()
+		v.Keep()
 		commit.State = append(commit.State, effect.Variable{Memory: m.program.Agents[s.Agent].Memory.Name, Name: s.Name, Value: v})
 	}
 	m.Exchanges = nil

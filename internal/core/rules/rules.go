@@ -54,6 +54,8 @@ const (
 	BreakersReset
 	// MendedReplies reads a typed reply that is wrapped in a name, or has raw line breaks in its strings.
 	MendedReplies
+	// NoNeedlessCopies changes in place what is no longer shared, shares a slice's items, and finds a code point at once.
+	NoNeedlessCopies
 
 	ruleCount
 )
@@ -61,6 +63,7 @@ const (
 // since has the first version that follows each rule.
 var since = [ruleCount]Version{
 	Always:              1,
+	NoNeedlessCopies:    2,
 	OwnWords:            2,
 	SessionQueue:        2,
 	ResetsRemember:      2,

@@ -1,11 +1,5 @@
 package value
 
-import (
-	"encoding/binary"
-	"math/bits"
-	"unicode/utf8"
-)
-
 // Index gives v[key].
 func Index(v, key Value) (Value, error) {
 	switch v.kind {
@@ -70,48 +64,28 @@ func position(v, key Value) (int, error) {
 	return int(i), nil
 }
 
-// Substring gives the code points of s from start up to end, which must be in range.
-func Substring(s Value, start, end int) string {
-	all := s.Str()
-	if len(all) == s.Len() {
-		return all[start:end]
-	}
-	rest := all[offsetOf(all, start):]
-	return rest[:offsetOf(rest, end-start)]
-}
-
-// offsetOf skips code points of valid UTF-8, eight bytes at a time while it can.
-func offsetOf(s string, runes int) (offset int) {
-	for ; runes >= 8 && offset+8 <= len(s); offset += 8 {
-		word := binary.LittleEndian.Uint64([]byte(s[offset : offset+8]))
-		runes -= 8 - bits.OnesCount64(word&^(word<<1)&0x8080808080808080) // bytes 10xxxxxx start none
-	}
-	for ; offset < len(s); offset++ {
-		if utf8.RuneStart(s[offset]) {
-			runes--
-			if runes < 0 {
-				break
-			}
-		}
-	}
-	return offset
+// Reuse lets an update do with fewer copies.
+type Reuse struct {
+	Levels   int  // of the path, whose collections nothing else can reach, though they have been shared
+	Growable bool // a list that is copied can then be appended to in place
 }
 
 // Update gives root with the value at path replaced by leaf, and how many
 // items it had to copy. The result must take root's place in its variable;
 // after an error root is unchanged.
-func Update(root Value, path []Value, leaf Value) (Value, int, error) {
+func Update(root Value, path []Value, leaf Value, how Reuse) (Value, int, error) {
 	if int(root.size)+int(leaf.size) > MaxSize || len(path)+int(leaf.depth) > MaxDepth {
 		root.Share() // the result may be refused, so work on a copy
+		how.Levels = 0
 	}
-	updated, copied, err := update(root, path, leaf)
+	updated, copied, err := update(root, path, leaf, how)
 	if err == nil && updated.ref != root.ref {
 		err = updated.Check()
 	}
 	return updated, copied, err
 }
 
-func update(v Value, path []Value, leaf Value) (Value, int, error) {
+func update(v Value, path []Value, leaf Value, how Reuse) (Value, int, error) {
 	if len(path) == 0 {
 		return leaf, 0, nil
 	}
@@ -122,16 +96,22 @@ func update(v Value, path []Value, leaf Value) (Value, int, error) {
 	if err != nil {
 		return Null, 0, err
 	}
-	child, copiedBelow, err := update(old, path[1:], leaf)
+	child, copiedBelow, err := update(old, path[1:], leaf, Reuse{how.Levels - 1, how.Growable})
 	if err != nil {
 		return Null, 0, err
 	}
-	v, copied := v.own()
+	copied := 0
+	switch {
+	case v.IsOwned():
+	case how.Levels > 0:
+		child.Share() // Sharing v again will not look inside it.
+	default:
+		v, copied = v.copy(how.Growable)
+	}
 	// Index has accepted the key, so neither conversion can fail.
 	if v.kind == KindList {
 		i, _ := position(v, path[0])
-		v.Items()[i] = child
-		v.weigh(child, -int(old.size))
+		v.replace(&v.Items()[i], child)
 	} else {
 		key, _ := KeyText(path[0])
 		v.put(key, child)

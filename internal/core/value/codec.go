@@ -84,8 +84,8 @@ type identity struct {
 }
 
 func (v Value) identity() identity {
-	if s, ok := v.ref.(text); ok {
-		return identity{data: unsafe.StringData(string(s)), size: v.size}
+	if _, grows := v.ref.(*textBuf); v.kind == KindStr && !grows {
+		return identity{data: unsafe.StringData(v.Str()), size: v.size}
 	}
 	return identity{ref: v.ref, size: v.size, n: v.n}
 }

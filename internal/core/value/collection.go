@@ -9,18 +9,20 @@ import (
 type listBuf struct {
 	items    []Value
 	growable bool // made by a join, so never a constant that other runs share
-	owned    bool // reachable from one variable only
-	enum     string
-	variant  string
+	sharing
+	enum    string
+	variant string
 }
 
 // dict backs a map or a record, in insertion order.
 type dict struct {
-	name   string
-	keys   []string
-	values []Value
-	index  map[string]int // only above indexedFrom keys
-	owned  bool
+	name    string
+	keys    []string
+	values  []Value
+	index   map[string]int // only above indexedFrom keys
+	gaps    int            // entries that are removed, but still have their place
+	hadGaps bool
+	sharing
 }
 
 const indexedFrom = 8
@@ -33,6 +35,7 @@ func List(items []Value) Value {
 	v := Value{kind: KindList, depth: 1, n: int64(len(items)), ref: &listBuf{items: items}}
 	for _, item := range items {
 		v.weigh(item, ItemSize)
+		item.Hold()
 	}
 	return v
 }
@@ -89,10 +92,10 @@ func (v *Value) weigh(child Value, extra int) {
 func (v *Value) put(key string, child Value) {
 	d := v.ref.(*dict)
 	if i := d.find(key); i >= 0 {
-		v.weigh(child, -int(d.values[i].size))
-		d.values[i] = child
+		v.replace(&d.values[i], child)
 		return
 	}
+	child.Hold()
 	v.weigh(child, ItemSize+len(key))
 	d.keys, d.values = append(d.keys, key), append(d.values, child)
 	if d.index != nil {
@@ -100,6 +103,14 @@ func (v *Value) put(key string, child Value) {
 	} else if len(d.keys) > indexedFrom {
 		d.reindex()
 	}
+}
+
+func (v *Value) replace(place *Value, child Value) {
+	if !Same(*place, child) {
+		child.Hold()
+	}
+	v.weigh(child, -int(place.size))
+	*place = child
 }
 
 func (d *dict) reindex() {
@@ -125,6 +136,7 @@ func (v Value) Items() []Value {
 	case *listBuf:
 		return ref.items[:v.n:v.n]
 	case *dict:
+		ref.closeGaps()
 		return slices.Clip(ref.values)
 	}
 	return nil
@@ -133,6 +145,7 @@ func (v Value) Items() []Value {
 // Keys gives a map's or record's keys in insertion order. They must not be changed.
 func (v Value) Keys() []string {
 	if d, ok := v.ref.(*dict); ok {
+		d.closeGaps()
 		return slices.Clip(d.keys)
 	}
 	return nil
@@ -203,7 +216,8 @@ func Append(list Value, more ...Value) (Value, int) {
 	if !buf.growable || len(buf.items) != int(list.n) {
 		items := make([]Value, list.n, int(list.n)+len(more))
 		copied += copy(items, buf.items)
-		buf = &listBuf{items: items, growable: true}
+		holdAll(items)
+		buf = &listBuf{items: items, growable: true, sharing: sharing{counted: true}}
 	}
 	if len(buf.items)+len(more) > cap(buf.items) { // doubling copies less than append's slower growth would
 		buf.items = slices.Grow(buf.items, max(len(more), len(buf.items)))
@@ -212,6 +226,7 @@ func Append(list Value, more ...Value) (Value, int) {
 	list.ref, list.n = buf, int64(len(buf.items))
 	for _, item := range more {
 		list.weigh(item, ItemSize)
+		item.Hold()
 	}
 	return list, copied
 }
@@ -240,38 +255,29 @@ func joinStrs(a, b Value) (Value, int) {
 // Share must be called when v is about to be reachable from a second place.
 // After it, an update copies v and leaves it as it was.
 func (v Value) Share() {
-	if v.kind-KindList <= KindRecord-KindList {
+	if v.IsCollection() {
 		v.disown()
 	}
 }
 
 func (v Value) disown() {
-	if owned := v.ownership(); *owned {
-		*owned = false
+	if s := v.sharing(); s.owned {
+		s.owned = false
 		for _, item := range v.Items() {
 			item.Share()
 		}
 	}
 }
 
-func (v Value) ownership() *bool {
-	if buf, ok := v.ref.(*listBuf); ok {
-		return &buf.owned
-	}
-	return &v.ref.(*dict).owned
-}
-
-// own gives a collection that may be changed in place, and how many items it had to copy.
-func (v Value) own() (Value, int) {
-	if *v.ownership() {
-		return v, 0
-	}
-	items := slices.Clone(v.Items())
+// copy gives a collection that may be changed in place, and how many items it had to copy.
+func (v Value) copy(growable bool) (Value, int) {
+	items, alone := slices.Clone(v.Items()), sharing{owned: true, counted: true}
+	holdAll(items)
 	if v.kind == KindList {
-		v.ref = &listBuf{items: items, owned: true}
+		v.ref = &listBuf{items: items, growable: growable, sharing: alone}
 		return v, len(items)
 	}
-	d := &dict{name: v.Name(), keys: slices.Clone(v.Keys()), values: items, owned: true}
+	d := &dict{name: v.Name(), keys: slices.Clone(v.Keys()), values: items, sharing: alone}
 	if len(items) > indexedFrom {
 		d.reindex()
 	}

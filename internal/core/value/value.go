@@ -61,8 +61,11 @@ type Value struct {
 type object interface{ object() }
 
 type (
-	text     string
-	textBuf  struct{ bytes []byte }
+	text    string
+	textBuf struct {
+		bytes []byte
+		marks marks
+	}
 	rangeEnd int64
 )
 
@@ -115,7 +118,8 @@ func Str(s string) Value {
 	if !utf8.ValidString(s) {
 		s = strings.ToValidUTF8(s, "\uFFFD")
 	}
-	return Value{kind: KindStr, size: clampSize(len(s)), n: int64(utf8.RuneCountInString(s)), ref: text(s)}
+	runes := utf8.RuneCountInString(s)
+	return Value{kind: KindStr, size: clampSize(len(s)), n: int64(runes), ref: textOf(s, runes)}
 }
 
 // Range makes the integers from lo up to, but not including, hi.
@@ -160,6 +164,8 @@ func (v Value) Str() string {
 	switch ref := v.ref.(type) {
 	case text:
 		return string(ref)
+	case *markedText:
+		return ref.text
 	case *textBuf:
 		// The first size bytes of a buffer never change.
 		return unsafe.String(unsafe.SliceData(ref.bytes), int(v.size))
@@ -185,7 +191,8 @@ func (v Value) Len() int {
 	case KindStr, KindList:
 		return int(v.n)
 	case KindMap, KindRecord:
-		return len(v.Keys())
+		d := v.ref.(*dict)
+		return len(d.keys) - d.gaps
 	case KindRange:
 		lo, hi := v.Bounds()
 		return int(min(uint64(hi-lo), math.MaxInt))
