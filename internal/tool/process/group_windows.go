@@ -19,14 +19,13 @@ type Group struct {
 	once sync.Once
 }
 
-// Start starts cmd in a new Group. The caller waits for cmd, and must call Kill even if it has exited.
-func Start(cmd *exec.Cmd) (*Group, error) {
+func startBy(cmd *exec.Cmd, start Starter) (*Group, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, fmt.Errorf("starting a process group: %w", err)
 	}
 	g := &Group{job: job}
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		g.Kill()
 		return nil, err
 	}

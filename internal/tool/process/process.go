@@ -30,9 +30,20 @@ func Environment(extra ...string) []string {
 	return append(env, extra...)
 }
 
+// Starter stands in for cmd.Start. It must keep the SysProcAttr that it finds.
+type Starter func(cmd *exec.Cmd) error
+
+// Start starts cmd in a new Group. The caller waits for cmd, and must call Kill even if it has exited.
+func Start(cmd *exec.Cmd) (*Group, error) { return startBy(cmd, (*exec.Cmd).Start) }
+
 // Run runs cmd in a Group, which it kills when cmd exits or ctx is done. The code of a
 // process that a signal ended is 128 and the signal's number. The error is ctx's cause if that stopped it.
 func Run(ctx context.Context, cmd *exec.Cmd, stdout, stderr io.Writer) (code int, err error) {
+	return RunBy(ctx, cmd, stdout, stderr, (*exec.Cmd).Start)
+}
+
+// RunBy is Run with another way to start the command.
+func RunBy(ctx context.Context, cmd *exec.Cmd, stdout, stderr io.Writer, start Starter) (code int, err error) {
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
@@ -48,7 +59,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, stdout, stderr io.Writer) (code int
 	}
 	defer finishErr()
 	cmd.Stdout, cmd.Stderr = out, errOut
-	group, err := Start(cmd)
+	group, err := startBy(cmd, start)
 	if err != nil {
 		return 0, err
 	}
