@@ -117,7 +117,7 @@ func (j *job) toolArgs() (json.RawMessage, error) {
 
 func (j *job) toolEnv() (toolenv.Env, error) {
 	env := toolenv.Env{
-		Key: j.Run.Key, RunID: j.workflowID, Home: j.Home, Facts: facts{j},
+		Key: j.Run.Key, RunID: j.workflowID, Workdir: j.workdir, Home: j.Home, Facts: facts{j},
 		Egress: j.Tool.Egress, Ceiling: j.Ceiling, Redactor: j.redactor, SecretFiles: j.env.Files(), Room: j.room,
 	}
 	env.Warnings = &j.warnings

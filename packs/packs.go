@@ -13,6 +13,7 @@ import (
 	"github.com/orchard/orchard/packs/internal/request"
 	"github.com/orchard/orchard/packs/internal/shell"
 	"github.com/orchard/orchard/packs/internal/web"
+	"github.com/orchard/orchard/packs/internal/workspace"
 	"github.com/orchard/orchard/packs/skill"
 )
 
@@ -27,6 +28,7 @@ func All() []skill.Pack {
 		request.Pack(),
 		shell.Pack(),
 		web.Pack(),
+		workspace.Pack(),
 		{Name: effect.BuiltinPack, Skills: []skill.Skill{request.Builtin(), shell.Builtin()}},
 	}
 }

@@ -32,6 +32,8 @@ func TestCatalog(t *testing.T) {
 		"files.append_file[path content] writes=true never=true external=false files",
 		"files.list_dir[path] writes=false never=false external=false files",
 		"files.file_info[path] writes=false never=false external=false files",
+		"workspace.edit_file[path old_text new_text] writes=true never=false external=false files",
+		"workspace.read_lines[path start count] writes=false never=false external=false files",
 		"http.http_request[method url headers body] writes=false never=false external=true ",
 		"shell.run_command[command timeout] writes=true never=true external=true shell",
 		"memory.remember[key value] writes=true never=false external=false ",

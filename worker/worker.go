@@ -84,6 +84,9 @@ type ServeOptions struct {
 	// These are the worker's ceiling: what it does not allow, no program's policy can.
 	AllowShell, AllowMCP, AllowLocalHTTP bool
 	AllowEnv                             []string // the variables that programs may read, beside providers' keys; "*" allows all
+
+	// AllowUnconfined runs a workspace's commands even where the system cannot confine them.
+	AllowUnconfined bool
 }
 
 const defaultDrain = 30 * time.Second
@@ -101,14 +104,15 @@ func (c *Client) Serve(ctx context.Context, options ServeOptions) error {
 		return fmt.Errorf("the Workdir %s is not a folder", workdir)
 	}
 	spec := service.WorkerSpec{
-		Workdir:        workdir,
-		Drain:          cmp.Or(options.Drain, defaultDrain),
-		Hooks:          node.LogHooks(c.service.Logger),
-		AllowShell:     options.AllowShell,
-		AllowMCP:       options.AllowMCP,
-		AllowLocalHTTP: options.AllowLocalHTTP,
-		AllowEnv:       options.AllowEnv,
-		MaxActivities:  options.MaxActivities,
+		Workdir:         workdir,
+		Drain:           cmp.Or(options.Drain, defaultDrain),
+		Hooks:           node.LogHooks(c.service.Logger),
+		AllowShell:      options.AllowShell,
+		AllowMCP:        options.AllowMCP,
+		AllowLocalHTTP:  options.AllowLocalHTTP,
+		AllowEnv:        options.AllowEnv,
+		AllowUnconfined: options.AllowUnconfined,
+		MaxActivities:   options.MaxActivities,
 	}
 	w, err := c.service.Serve(ctx, spec)
 	if err != nil {

@@ -31,6 +31,8 @@ type WorkerSpec struct {
 	Trusted                              bool
 	AllowShell, AllowMCP, AllowLocalHTTP bool
 	AllowEnv                             []string
+	// AllowUnconfined runs a workspace's commands even where the system cannot confine them. Trusted does not imply it.
+	AllowUnconfined bool
 
 	MaxActivities, MaxWorkflowTasks int
 	RateLimits                      map[string]*rate.Limiter // by provider
@@ -79,6 +81,7 @@ func (s *Service) activitiesOf(spec WorkerSpec) activities.Config {
 		config.Ceiling = toolenv.Ceiling{NoShell: !spec.AllowShell, NoMCP: !spec.AllowMCP, NoLocalHTTP: !spec.AllowLocalHTTP}
 		config.AllowEnv = secret.Allowing(spec.AllowEnv)
 	}
+	config.Ceiling.Unconfined = spec.AllowUnconfined || s.AllowUnconfined
 	return config
 }
 

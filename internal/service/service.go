@@ -25,6 +25,8 @@ type Config = node.Config
 type Service struct {
 	Config // with its defaults filled in
 	Packs  *registry.Registry
+	// AllowUnconfined is WorkerSpec.AllowUnconfined for every worker that the service starts.
+	AllowUnconfined bool
 
 	// These are nil until the service has connected.
 	Node *node.Connection

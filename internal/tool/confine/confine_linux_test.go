@@ -24,7 +24,7 @@ func must(t *testing.T, err error) {
 
 func lacking(t *testing.T, why string) {
 	t.Helper()
-	if os.Getenv("CI") != "" {
+	if os.Getenv("CI") == "true" {
 		t.Fatal(why)
 	}
 	t.Skip(why)

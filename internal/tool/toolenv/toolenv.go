@@ -20,6 +20,7 @@ type Env struct {
 	Key      string          // the idempotency key
 	RunID    string          // the workflow's ID
 	Dir      string          // the absolute folder of the agent's file on this worker
+	Workdir  string          // the folder that the worker's programs' paths start from
 	Home     string          // our data folder
 	Settings json.RawMessage // the options in the pack's `use`, with secrets filled in; may be empty or null
 	Facts    Facts
@@ -40,6 +41,9 @@ type Env struct {
 	// Workspace is set when Dir is the run's private copy of its workspace, which may lie under Home.
 	Workspace *Workspace
 }
+
+// OutputFolder is where a workspace keeps the long output of commands.
+const OutputFolder = ".orch-output"
 
 // Workspace is what a tool must know of the run's workspace.
 type Workspace struct {

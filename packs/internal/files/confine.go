@@ -23,6 +23,10 @@ type access string
 const (
 	reading access = "read"
 	writing access = "write"
+	// Only a workspace has these.
+	editing  access = "edit"
+	moving   access = "move"
+	deleting access = "delete"
 )
 
 var errOutside = errors.New("it is outside the root folder")
@@ -30,10 +34,11 @@ var errOutside = errors.New("it is outside the root folder")
 // fence holds the rules for one root. They are applied to a path with its links
 // followed. The os.Root then keeps the call inside even if the links change meanwhile.
 type fence struct {
-	folder   string      // the root: absolute, and with no links
-	home     string      // the data folder likewise, or empty
-	homeInfo fs.FileInfo // nil if it does not exist
-	secrets  []string    // the dotenv files, with no links
+	folder    string      // the root: absolute, and with no links
+	home      string      // the data folder likewise, or empty
+	homeInfo  fs.FileInfo // nil if it does not exist
+	secrets   []string    // the dotenv files, with no links
+	workspace string      // the top of the workspace that holds the root, with no links, or empty
 }
 
 // place is a path that passed the fence.
@@ -53,6 +58,9 @@ func locate(ctx context.Context, root, path string, use access) (*place, error) 
 		return nil, errors.New("the path names no file")
 	}
 	env := toolenv.From(ctx)
+	if env.Workspace != nil {
+		return locateInWorkspace(env.Dir, root, path, use)
+	}
 	folder := root
 	if !filepath.IsAbs(folder) {
 		folder = filepath.Join(env.Dir, root)
@@ -110,6 +118,9 @@ func relative(path string, folders ...string) string {
 // admit gives the name that a path leads to, if both are allowed.
 func (f fence) admit(path string, use access) (string, error) {
 	path = filepath.Clean(path)
+	if f.workspace != "" {
+		return f.admitInWorkspace(path, use)
+	}
 	if err := checkName(path, use); err != nil {
 		return "", err
 	}

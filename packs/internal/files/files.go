@@ -64,6 +64,9 @@ func cause(err error) error {
 	for errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}
+	if linkErr, ok := errors.AsType[*os.LinkError](err); ok {
+		return linkErr.Err
+	}
 	return err
 }
 
@@ -79,12 +82,8 @@ type contents struct {
 func readFile(ctx context.Context, args pathArgs) (contents, error) {
 	result := contents{Path: args.Path}
 	err := at(ctx, args.Path, reading, func(p *place) error {
-		file, err := p.openRegular(os.O_RDONLY)
+		data, err := p.read(ctx)
 		if err != nil {
-			return err
-		}
-		data, err := readWhole(ctx, file)
-		if err := errors.Join(err, file.Close()); err != nil {
 			return err
 		}
 		result.Content, err = fileText(data)

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -40,6 +41,15 @@ func (p *place) openRegular(flags int) (*os.File, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
+}
+
+func (p *place) read(ctx context.Context) ([]byte, error) {
+	file, err := p.openRegular(os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	data, err := readWhole(ctx, file)
+	return data, errors.Join(err, file.Close())
 }
 
 func (p *place) append(data []byte) error {
@@ -115,7 +125,8 @@ func (p *place) readDir() ([]fs.DirEntry, error) {
 // typeOfChild hides what is protected. A link has its target's type, if that may be read.
 func (p *place) typeOfChild(child fs.DirEntry) (kind string, visible bool) {
 	path := filepath.Join(p.name, child.Name())
-	if checkName(path, reading) != nil || p.holdsSecrets(filepath.Join(p.folder, path)) || (child.IsDir() && p.inHome(filepath.Join(p.folder, path))) {
+	whole := filepath.Join(p.folder, path)
+	if p.workspace == "" && (checkName(path, reading) != nil || p.holdsSecrets(whole) || (child.IsDir() && p.inHome(whole))) {
 		return "", false
 	}
 	if child.Type()&fs.ModeSymlink != 0 {

@@ -106,16 +106,6 @@ func (f fence) admitInWorkspace(path string, use access) (string, error) {
 	return name, nil
 }
 
-// read gives a file's bytes.
-func (p *place) read(ctx context.Context) ([]byte, error) {
-	file, err := p.openRegular(os.O_RDONLY)
-	if err != nil {
-		return nil, err
-	}
-	data, err := readWhole(ctx, file)
-	return data, errors.Join(err, file.Close())
-}
-
 type moveArgs struct {
 	Source      string `json:"source" jsonschema:"Its path, from the root folder."`
 	Destination string `json:"destination" jsonschema:"Its whole new path, where nothing is yet."`

@@ -54,11 +54,17 @@ type outcome struct {
 	Stderr   string `json:"stderr"`
 }
 
-func runCommand(ctx context.Context, args commandArgs) (outcome, error) {
+func runCommand(ctx context.Context, args commandArgs) (commandResult, error) {
 	if *args.Timeout <= 0 || *args.Timeout > maxTimeout.Seconds() {
-		return outcome{}, &effect.Failure{Kind: "argument", Message: fmt.Sprintf("timeout must be above 0 and at most %g seconds", maxTimeout.Seconds())}
+		return commandResult{}, &effect.Failure{Kind: "argument", Message: fmt.Sprintf("timeout must be above 0 and at most %g seconds", maxTimeout.Seconds())}
 	}
-	return run(ctx, args.Command, time.Duration(*args.Timeout*float64(time.Second)), maxStream, func() {})
+	env, timeout := toolenv.From(ctx), time.Duration(*args.Timeout*float64(time.Second))
+	if env.Workspace == nil {
+		start, err := run(ctx, args.Command, timeout, maxStream, func() {})
+		return commandResult{outcome: start}, err
+	}
+	whole, err := run(ctx, args.Command, timeout, toolenv.MaxResult, func() {})
+	return keepLong(env.Dir, whole), err
 }
 
 // runWhole fails rather than cut the output, which code is going to compute with.
@@ -82,13 +88,11 @@ func run(ctx context.Context, command string, timeout time.Duration, limit int, 
 	late := &effect.Failure{Kind: "timeout", Message: fmt.Sprintf("the command did not finish in %g s, and was stopped", timeout.Seconds())}
 	limited, cancel := context.WithTimeoutCause(ctx, timeout, toolenv.Interrupted(late))
 	defer cancel()
-	env := toolenv.From(ctx)
 	cmd := exec.Command(process.Shell, "-c", "--", command)
-	cmd.Dir, cmd.Env = env.Dir, process.Environment("ORCH_IDEMPOTENCY_KEY="+env.Key)
 	stdout, stderr := newCapture(ctx, limit, overflow), newCapture(ctx, limit, overflow)
 	defer stdout.kept.Close()
 	defer stderr.kept.Close()
-	code, err := process.Run(limited, cmd, stdout, stderr)
+	code, err := execute(limited, cmd, stdout, stderr)
 	if err != nil {
 		return outcome{}, err
 	}

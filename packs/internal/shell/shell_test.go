@@ -32,7 +32,7 @@ func TestOutcomes(t *testing.T) {
 		`printf '%1000000s' '' >&2; echo on`:  {0, "on\n", strings.Repeat(" ", maxStream-3) + "…"},
 		`printf '%24566s%s' '' sk-0123456789`: {0, strings.Repeat(" ", 24566) + "«OPENA…", ""},
 	} {
-		if got, err := runCommand(ctx, commandArgs{command, new(60.0)}); got != want || err != nil {
+		if got, err := runCommand(ctx, commandArgs{command, new(60.0)}); got.outcome != want || err != nil {
 			t.Errorf("%s: exit %d, %q, %q, %v", command, got.ExitCode, strings.TrimSpace(got.Stdout), strings.TrimSpace(got.Stderr), err)
 		}
 	}

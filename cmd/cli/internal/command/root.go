@@ -69,6 +69,7 @@ func Execute(args []string, host Host) int {
 		if a.service, err = service.Open(a.config, host.Packs...); err != nil {
 			return err
 		}
+		a.service.AllowUnconfined = a.allowUnconfined
 		a.service.Logger = a.logFile().logger()
 		return nil
 	}
@@ -108,6 +109,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.deployCommand(), a.agentsCommand(), a.startCommand(), a.serveCommand(),
 		a.workerCommand(), a.devCommand(),
 	)
+	a.bindUnconfined(root)
 	return root
 }
 

@@ -1,6 +1,8 @@
 package command
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/cmd/cli/internal/term"
@@ -9,8 +11,9 @@ import (
 
 // settings are the flags of every command. Each wins over its variable.
 type settings struct {
-	config service.Config // as the flags give it, without defaults
-	json   bool
+	config          service.Config // as the flags give it, without defaults
+	json            bool
+	allowUnconfined bool
 }
 
 func (s *settings) bind(root *cobra.Command) {
@@ -25,6 +28,15 @@ func (s *settings) bind(root *cobra.Command) {
 
 func (s *settings) bindJSON(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&s.json, "json", false, "print JSON")
+}
+
+// bindUnconfined gives the flag to each command that may run a program's commands itself.
+func (s *settings) bindUnconfined(root *cobra.Command) {
+	for _, cmd := range root.Commands() {
+		if slices.Contains([]string{"worker", "dev", "serve", "run", "resume", "retry", "upgrade", "fork"}, cmd.Name()) {
+			cmd.Flags().BoolVar(&s.allowUnconfined, "allow-unconfined", false, "run a workspace's commands even where this system cannot confine them")
+		}
+	}
 }
 
 // commandLine writes a command about a run as the user would type it, with the flags that find that run.

@@ -19,6 +19,7 @@ import (
 	"github.com/orchard/orchard/internal/service"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/tool/chromium"
+	"github.com/orchard/orchard/internal/tool/confine"
 )
 
 const checkTimeout = 10 * time.Second
@@ -138,6 +139,7 @@ func (d *doctor) checkHost() {
 		err = fmt.Errorf("for the browser pack only: %w", err)
 	}
 	d.judge("chromium", err, Warning, path)
+	d.judge("confinement", confinement(), Warning, "a workspace's commands can be confined")
 
 	var set, unset []string
 	for _, variable := range ir.ProviderKeyVariables() {
@@ -148,4 +150,11 @@ func (d *doctor) checkHost() {
 		}
 	}
 	d.note("provider keys", Healthy, "set: "+cmp.Or(strings.Join(set, ", "), "none")+"; not set: "+cmp.Or(strings.Join(unset, ", "), "none"))
+}
+
+func confinement() error {
+	if err := confine.Available(); err != nil {
+		return fmt.Errorf("a workspace's commands are refused without --allow-unconfined: %w", err)
+	}
+	return nil
 }
