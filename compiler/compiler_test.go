@@ -31,6 +31,17 @@ func compile(text string) (*ir.Program, []compiler.Diagnostic) {
 
 var expectation = regexp.MustCompile(`//([!?]) ([^/]*)`)
 
+// marked gives the errors, under "!", and the warnings, under "?", that a file's comments ask for.
+func marked(text []byte) map[string][]string {
+	want := map[string][]string{}
+	for i, line := range strings.Split(string(text), "\n") {
+		for _, m := range expectation.FindAllStringSubmatch(line, -1) {
+			want[m[1]] = append(want[m[1]], fmt.Sprintf("%d: %s", i+1, m[2]))
+		}
+	}
+	return want
+}
+
 func TestDiagnostics(t *testing.T) {
 	archive, err := txtar.ParseFile("testdata/diagnostics.txtar")
 	if err != nil {
@@ -39,12 +50,7 @@ func TestDiagnostics(t *testing.T) {
 	dir := conformance.Case{Files: archive.Files}.Dir(t)
 	for _, file := range archive.Files {
 		t.Run(file.Name, func(t *testing.T) {
-			want := map[string][]string{}
-			for i, line := range strings.Split(string(file.Data), "\n") {
-				for _, m := range expectation.FindAllStringSubmatch(line, -1) {
-					want[m[1]] = append(want[m[1]], fmt.Sprintf("%d: %s", i+1, m[2]))
-				}
-			}
+			want := marked(file.Data)
 			program, diagnostics := compiler.Compile(filepath.Join(dir, file.Name), compiler.Options{Packs: catalog})
 			expect(t, diagnostics, compiler.SeverityError, want["!"])
 			expect(t, diagnostics, compiler.SeverityWarning, want["?"])

@@ -99,7 +99,7 @@ func (in *inferrer) noValue(at ast.Node, g *goal) *Type {
 	case g == nil || fits(nullType, g.want):
 	case g.proc == nil:
 		in.warn(at, "end each branch with a value, and give an if its else", "%s must be %s, but this can give null", g, g.want)
-	case !g.proc.Decl.Broken:
+	default:
 		hint := fmt.Sprintf("the code on line %d gives no value; add a return or an else, or declare %s", in.file.Line(at.Range().Start), g.want.orNull())
 		in.warn(g.proc.Decl.Name, hint, "missing return: %q can end without giving %s", g.name, g.want)
 	}

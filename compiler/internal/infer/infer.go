@@ -27,6 +27,8 @@ type inferrer struct {
 	thrown     thrownFields
 	signatures map[methodKey]*shape
 
+	negated *Type // the operand of the last not
+
 	*report
 	flow
 	frame
@@ -143,8 +145,9 @@ func balanced(code string) bool {
 	return open == 0
 }
 
+// warn keeps quiet about code that no run reaches, and about a procedure that has lost a statement to a syntax error.
 func (in *inferrer) warn(at ast.Node, hint, format string, args ...any) {
-	if !in.dead {
+	if !in.dead && !in.result.proc.Decl.Broken {
 		in.add(at, hint, format, args...)
 	}
 }

@@ -61,10 +61,10 @@ func (in *inferrer) callMethod(e *ast.Call, member *ast.Member) *Type {
 }
 
 func (in *inferrer) unknownMethod(receiver *Type, id *ast.Ident) {
-	hint := checker.MemberHint(id.Name)
 	if receiver.unknown() {
 		return
 	}
+	hint := checker.MemberHint(id.Name)
 	// A map's value may be a function.
 	open := receiver.Kind == ir.TypeMap && (receiver.shape == nil || receiver.shape.origin == fromVariable)
 	if open && hint == "" && (receiver.Elem.unknown() || receiver.Elem.Kind == KindFunction) {

@@ -64,12 +64,19 @@ func (in *inferrer) condition(e ast.Expr) outcome {
 	return o
 }
 
+func (in *inferrer) negation(e *ast.Unary) outcome {
+	t, o := in.test(e.X)
+	in.shown(e.X, t.Kind == KindFuture, t)
+	in.negated = t
+	return o.negated()
+}
+
 // test visits an expression, and also gives what its truth would show.
 func (in *inferrer) test(e ast.Expr) (*Type, outcome) {
 	switch e := e.(type) {
 	case *ast.Unary:
 		if e.Op == token.Not {
-			return in.note(e, boolType), in.condition(e.X).negated()
+			return in.note(e, boolType), in.negation(e)
 		}
 	case *ast.Binary:
 		switch e.Op {

@@ -12,7 +12,7 @@ import (
 func (in *inferrer) unary(e *ast.Unary) *Type {
 	switch e.Op {
 	case token.Not:
-		in.condition(e.X)
+		in.negation(e)
 		return boolType
 	case token.Spawn:
 		return holding(KindFuture, in.started(e.X))
@@ -146,10 +146,12 @@ func concatenated(x, y *Type) *Type {
 }
 
 func (in *inferrer) comparison(e *ast.Binary) outcome {
-	x, y := in.expr(e.X), in.expr(e.Y)
+	x := in.expr(e.X)
+	negated := in.negated
+	y := in.expr(e.Y)
 	left, right := in.compared(e.X, x, y), in.compared(e.Y, y, x)
 	o := outcome{append(left.yes, right.yes...), append(left.no, right.no...)}
-	if in.negatesOnlyLeft(e, y) {
+	if in.negatesOnlyLeft(e, negated, y) {
 		hint := fmt.Sprintf("write not (a %s b)", e.Op)
 		in.warn(e, hint, "not applies only to the left side of %s, so this compares a bool", e.Op)
 		return outcome{}
@@ -177,13 +179,13 @@ func isLiteral(e ast.Expr) bool {
 }
 
 // negatesOnlyLeft reports whether e is `not a == b`, with no brackets around `not a`.
-func (in *inferrer) negatesOnlyLeft(e *ast.Binary, right *Type) bool {
+func (in *inferrer) negatesOnlyLeft(e *ast.Binary, negated, right *Type) bool {
 	not, ok := e.X.(*ast.Unary)
 	if !ok || not.Op != token.Not || strings.Contains(in.file.Text[not.End:e.OpAt.Start], ")") {
 		return false
 	}
 	// Between bools, both readings give the same answer.
-	return right.Kind != ir.TypeBool
+	return right.Kind != ir.TypeBool || !negated.unknown() && negated.Kind != ir.TypeBool
 }
 
 // equatable warns of a test for equality that can never hold.

@@ -18,6 +18,9 @@ const (
 // maxSize bounds the parts of an inferred type, so that `let b = { x: a, y: a }`, repeated, stays cheap.
 const maxSize = 200
 
+// maxPresent bounds the optional fields of one record that are known to be set.
+const maxPresent = 64
+
 // Type is what is known of a value. It is never changed once it is made.
 type Type struct {
 	Kind     ir.TypeKind
@@ -211,7 +214,7 @@ func (t *Type) withFilled(filled bool) *Type {
 
 // withPresent notes whether a record's field is known not to be null.
 func (t *Type) withPresent(name string, present bool) *Type {
-	if t.Kind != ir.TypeRecord || slices.Contains(t.present, name) == present || present && len(t.present) >= maxSize {
+	if t.Kind != ir.TypeRecord || slices.Contains(t.present, name) == present || present && len(t.present) >= maxPresent {
 		return t
 	}
 	t = t.copy()
