@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -121,7 +122,11 @@ func TestDocsSnippetsCompile(t *testing.T) {
 				}
 				return []byte(snippet), nil
 			}})
-			if compiler.HasErrors(problems) {
+			// A snippet may name a file that is not there, or bind a name only to show how.
+			problems = slices.DeleteFunc(problems, func(d compiler.Diagnostic) bool {
+				return d.Severity == compiler.SeverityWarning && (strings.HasPrefix(d.Message, "cannot read") || strings.HasPrefix(d.Message, "unused binding"))
+			})
+			if len(problems) > 0 {
 				t.Errorf("%s: %+v\n%s", page, problems, snippet)
 			}
 		}

@@ -40,6 +40,9 @@ func effectOf(s *Symbol) effect {
 	case State, AllState:
 		return stateEffect
 	case Procedure:
+		if s.Proc.level() == pure {
+			return effect{}
+		}
 		return effect{s.Proc.level(), fmt.Sprintf("call the %s %q", s.Proc.Func.Kind, s.Name)}
 	case PackTool, MCPTool:
 		return effect{worldly, fmt.Sprintf("call the tool %q", s.Name)}

@@ -221,7 +221,7 @@ type checker struct {
 // Check checks modules, each of which must come after those it imports, so that the main one is last, and reports to their sources.
 func Check(modules []*Module, opts Options) *Info {
 	c := &checker{opts: opts, breaches: map[breach]bool{}, walked: map[*ast.Lambda]facts{}, Info: &Info{
-		Symbols: map[ast.Node]*Symbol{}, Positions: map[*ast.Field]int{}, Captures: map[ast.Node][]Capture{},
+		Symbols: make(map[ast.Node]*Symbol, likelyNames(modules)), Positions: map[*ast.Field]int{}, Captures: map[ast.Node][]Capture{},
 		GenTypes: map[ast.Expr]ir.Type{}, Templates: map[*ast.String]Template{},
 		ToolNames: map[ast.Expr]string{}, Words: map[ast.Expr]string{}, Jumps: map[*ast.Loop]bool{},
 	}}
@@ -242,6 +242,15 @@ func Check(modules []*Module, opts Options) *Info {
 		c.Types = append(c.Types, t)
 	}
 	return c.Info
+}
+
+// likelyNames guesses how many names the modules use, so that their table need not grow step by step.
+func likelyNames(modules []*Module) (names int) {
+	const bytesPerName = 16
+	for _, m := range modules {
+		names += len(m.Source.Text) / bytesPerName
+	}
+	return names
 }
 
 func (c *checker) errorf(at ast.Node, format string, args ...any) {

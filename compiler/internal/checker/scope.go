@@ -154,6 +154,11 @@ const maxDots = 2
 func (c *checker) resolve(e ast.Expr) *Symbol { return c.resolveDots(e, maxDots) }
 
 func (c *checker) resolveDots(e ast.Expr, dots int) *Symbol {
+	switch e.(type) {
+	case *ast.Ident, *ast.Self, *ast.Member:
+	default:
+		return nil
+	}
 	if s := c.Symbols[e]; s != nil {
 		return s
 	}

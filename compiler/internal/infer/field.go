@@ -89,6 +89,18 @@ func (in *inferrer) missingKey(owner *Type, at ast.Node, name string) *Type {
 	return anyType
 }
 
+// misspeltKeys checks a map that stands for a record. It may have more keys, but hardly one that is much like a field.
+func (in *inferrer) misspeltKeys(e *ast.Map, record *Type) {
+	for _, f := range e.Fields {
+		if f.Name == nil || len(f.Name.Name) <= 2 || record.shape.find(f.Name.Name) != nil {
+			continue
+		}
+		if hint := in.suggest(f.Name.Name, record.shape.names); hint != "" {
+			in.warn(f.Name, hint, "unknown field %q of %s", f.Name.Name, record.notNull())
+		}
+	}
+}
+
 func (r *report) fieldHint(s *shape, name string) string {
 	const listed = 12
 	hint := r.suggest(name, s.names)

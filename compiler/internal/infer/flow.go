@@ -80,7 +80,7 @@ func (f *flow) either(a, b fact) fact {
 	if a.t == nil || b.t == nil {
 		return fact{nil, a.version}
 	}
-	return fact{join(a.t, b.t), a.version}
+	return fact{oneOf(a.t, b.t), a.version}
 }
 
 // mayHaveWritten allows for any of the assignments since a mark in writes. If the
@@ -151,7 +151,7 @@ func (k *fork) leave(mark int, t *Type) {
 	}
 	if !k.dead {
 		k.arrived++
-		k.result = join(k.result, t)
+		k.result = oneOf(k.result, t)
 		for _, c := range k.trail[mark:] {
 			k.count(c.place, c.place.fact, k.arrived)
 		}

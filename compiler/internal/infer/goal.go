@@ -81,6 +81,9 @@ func (in *inferrer) handDown(e ast.Stmt, g *goal) *Type {
 		if g.wants(ir.TypeMap) {
 			return in.mapLiteral(e, g.forItems())
 		}
+		if g.wants(ir.TypeRecord) {
+			in.misspeltKeys(e, g.want)
+		}
 	case *ast.Binary:
 		if e.Op == token.Plus && g.wants(ir.TypeList) {
 			operand := *g

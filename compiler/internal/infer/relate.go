@@ -28,6 +28,17 @@ func join(a, b *Type) *Type {
 	return t
 }
 
+// oneOf is join for a value that some run gives as a, and some as b. Unlike
+// an item that is picked from among ints and floats, it cannot count as an int.
+func oneOf(a, b *Type) *Type {
+	t := join(a, b)
+	if t.mixed && !a.mixed && !b.mixed {
+		t = t.copy()
+		t.mixed = false
+	}
+	return t
+}
+
 func joinValues(a, b *Type) *Type {
 	switch {
 	case a.isNumber() && b.isNumber() && (a.Kind != b.Kind || b.mixed):

@@ -24,17 +24,29 @@ type lexer struct {
 // Scan returns the tokens of file, comments included, ending with EOF. It reports errors to file.
 func Scan(file *source.File) []token.Token {
 	l := &lexer{file: file, text: file.Text}
-	tokens := make([]token.Token, 0, len(l.text)/6+1)
+	tokens := make([]token.Token, 0, min(len(l.text)/3+1, sampleTokens))
 	if l.at("#!") {
 		tokens = append(tokens, l.pragma())
 	}
 	for {
 		t := l.next()
+		if len(tokens) == cap(tokens) {
+			tokens = slices.Grow(tokens, l.tokensLeft(len(tokens)))
+		}
 		tokens = append(tokens, t)
 		if t.Kind == token.EOF {
 			return tokens
 		}
 	}
+}
+
+// sampleTokens are read before room is made for the rest, since growing by steps would copy them all many times.
+const sampleTokens = 4096
+
+// tokensLeft guesses, a little high, that the rest of the text is as dense as what has been read.
+func (l *lexer) tokensLeft(read int) int {
+	rest := len(l.text) - l.pos
+	return min(int(1.1*float64(rest)*float64(read)/float64(l.pos+1)), rest/2)
 }
 
 func (l *lexer) at(s string) bool { return strings.HasPrefix(l.text[l.pos:], s) }

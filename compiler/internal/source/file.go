@@ -45,8 +45,11 @@ func NewFile(path string, data []byte) (*File, bool) {
 		f.Error(Span{}, "the file is encoded as UTF-16, not UTF-8", "save it again as UTF-8")
 		return f, false
 	}
-	f.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text.TrimBOM(data)))
+	f.Text = strings.ReplaceAll(strings.ReplaceAll(string(text.TrimBOM(data)), "\r\n", "\n"), "\r", "\n")
 	f.index()
+	if utf8.ValidString(f.Text) {
+		return f, true
+	}
 	for i, r := range f.Text {
 		if r == utf8.RuneError && !strings.HasPrefix(f.Text[i:], "\uFFFD") {
 			f.Error(Span{i, i + 1}, fmt.Sprintf("invalid UTF-8 (byte 0x%02X)", f.Text[i]), "save the file as UTF-8")
