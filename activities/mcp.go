@@ -36,17 +36,12 @@ func (mcpTool) ValidateArgs(json.RawMessage) error { return nil }
 
 func (t mcpTool) Call(ctx context.Context, args json.RawMessage) (json.RawMessage, error) {
 	residents := toolenv.From(ctx).Residents
-	client, err := resident.Get(ctx, residents, t.resident, func() (*mcpclient.Client, error) { return mcpclient.Connect(ctx, t.server) })
+	client, err := resident.Get(ctx, residents, t.resident, func() (*mcpclient.Client, error) { return mcpclient.Open(ctx, t.server) })
 	if err != nil {
 		return nil, err
 	}
 	if t.name == "" {
-		tools, err := client.Tools(ctx)
-		if err != nil {
-			residents.Drop(t.resident, client)
-			return nil, err
-		}
-		return json.Marshal(tools)
+		return json.Marshal(client.Listed())
 	}
 	if err := t.ready(ctx); err != nil {
 		return nil, err

@@ -68,6 +68,9 @@ func (j *job) callTool(ctx context.Context) (effect.Result, error) {
 	if err != nil {
 		return failed("secret", err), nil
 	}
+	if err := j.refuseMarkers(args); err != nil {
+		return failed("secret", err), nil
+	}
 	env, err := j.toolEnv()
 	if err != nil {
 		return failed("tool", err), nil
@@ -78,7 +81,10 @@ func (j *job) callTool(ctx context.Context) (effect.Result, error) {
 	output, err := j.invoke(limited, tool, args)
 	switch {
 	case err == nil:
-		return j.toolResult(output), nil
+		result := j.toolResult(output)
+		result.Content, result.RetryAfterMS = j.redactor.Text(env.Aside.Content), env.Aside.RetryAfter.Milliseconds()
+		j.warnOfRedaction(limited)
+		return result, nil
 	case errors.As(err, new(handBack)):
 		return effect.Result{}, err
 	case toolenv.IsUnable(err) && j.mayPassOn():
@@ -120,7 +126,7 @@ func (j *job) toolEnv() (toolenv.Env, error) {
 		Key: j.Run.Key, RunID: j.workflowID, Workdir: j.workdir, Home: j.Home, Facts: facts{j},
 		Egress: j.Tool.Egress, Ceiling: j.Ceiling, Redactor: j.redactor, SecretFiles: j.env.Files(), Room: j.room,
 	}
-	env.Warnings = &j.warnings
+	env.Warnings, env.Aside, env.ForModel = &j.warnings, new(toolenv.Aside), j.Tool.ForModel
 	if j.traits().Resident {
 		env.Residents = j.Residents.Of(j.residentRun())
 	}

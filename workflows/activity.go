@@ -107,7 +107,7 @@ func (d *driver) launch() {
 func (d *driver) request(j job) effect.Request {
 	return effect.Request{Effect: j.Effect, Run: effect.Run{
 		Program: d.pinned.Program, Store: d.pinned.Store, Session: d.session(), Revealed: d.machine.RevealedNames(),
-		Key: fmt.Sprintf("%s-%d", d.firstRun, j.Step), Execution: d.execution, Digest: d.digest, Keeper: j.keeper,
+		Key: fmt.Sprintf("%s-%d", d.firstRun, j.KeyStep()), Execution: d.execution, Digest: d.digest, Keeper: j.keeper,
 		Machine: d.machine.Version, Patient: d.isPatient(j), TimeoutInMS: d.nextTimeout(),
 	}}
 }

@@ -148,7 +148,7 @@ func valueOf(node yaml.Node) (value.Value, error) {
 	if err != nil {
 		return value.Null, err
 	}
-	return value.ParseJSON(text)
+	return value.ParseExact(text)
 }
 
 func nodeOf(v value.Value) yaml.Node {

@@ -67,7 +67,7 @@ func Record(chain history.Chain, run *runs.Run) (c Case, err error) {
 		Name: "run " + run.ID, Skill: run.Skill, On: string(r.options.Handler), ID: text(run.ID), Session: text(r.start.Session), SkipStart: r.start.SkipStart,
 		Tools: map[string][]Stub{}, State: map[string]yaml.Node{}, Expect: Expect{Steps: &run.Usage.Steps, Error: (*text)(run.Error)},
 	}
-	if given, err := value.ParseJSON(input); err == nil && run.Skill != "" {
+	if given, err := value.ParseExact(input); err == nil && run.Skill != "" {
 		c.Args = nodeOf(given)
 	} else if err == nil {
 		c.Message = new(text(given.String()))
@@ -145,7 +145,7 @@ func (r *recording) fill(c *Case, spend string) {
 			stub := Stub{When: r.when(string(e.Tool.Args)), Lost: result.Lost != ""}
 			if r.canceled[step] {
 				stub.Lost, stub.Hangs = false, true
-			} else if given, err := value.ParseJSON(result.Value); err == nil {
+			} else if given, err := value.ParseExact(result.Value); err == nil {
 				stub.Result = nodeOf(given)
 			} else if result.Error != nil {
 				stub.Error, stub.Kind = text(result.Error.Message), result.Error.Kind
@@ -156,7 +156,7 @@ func (r *recording) fill(c *Case, spend string) {
 		case result.Session != nil:
 			for _, variable := range result.Session.State {
 				wire, _ := value.OrderedJSON(typejson.Wire(variable.Value)) // it was stored, so it is within the limit
-				plain, _ := value.ParseJSON(wire)
+				plain, _ := value.ParseExact(wire)
 				c.State[variable.Name] = nodeOf(plain)
 			}
 		}
@@ -201,7 +201,7 @@ func replyTurn(reply effect.ModelReply, tokens policy.Tokens) Turn {
 	turn := Turn{Text: text(reply.Text), Finish: string(reply.Finish), InputTokens: &tokens.Input, OutputTokens: &tokens.Output, CachedTokens: tokens.Cached, CacheWrites: tokens.CacheWrite}
 	var calls []value.Value
 	for _, call := range reply.Calls {
-		args, err := value.ParseJSON([]byte(call.Args))
+		args, err := value.ParseExact([]byte(call.Args))
 		if err != nil {
 			args = value.Str(call.Args)
 		}

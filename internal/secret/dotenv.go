@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/joho/godotenv"
-
 	"github.com/orchard/orchard/internal/text"
 )
 
@@ -64,11 +62,5 @@ func readVariables(path string) (map[string]string, error) {
 	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), bytes.HasPrefix(data, []byte{0xfe, 0xff}):
 		return nil, errors.New("it is UTF-16; save it as UTF-8")
 	}
-	// Without a last line break, the parser takes a stray word for the value of an empty name.
-	variables, err := godotenv.UnmarshalBytes(append(text.TrimBOM(data), '\n'))
-	if err != nil {
-		// The parser's own message quotes the file, secrets included.
-		return nil, errors.New("a line is not NAME=value, or a quote is not closed")
-	}
-	return variables, nil
+	return parseDotenv(string(text.TrimBOM(data)))
 }

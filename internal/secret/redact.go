@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/orchard/orchard/internal/core/ir"
@@ -19,6 +20,15 @@ const minLength = 6
 type Redactor struct {
 	rules map[byte][]rule // by the first byte of their text, longest first
 	opens [256]bool       // the keys of rules, which are quicker to test here
+	// values has, by name, each text that is long enough to be redacted, even if it has been revealed.
+	values map[string]string
+
+	mu       sync.Mutex
+	replaced map[string]bool
+}
+
+func newRedactor() *Redactor {
+	return &Redactor{rules: map[byte][]rule{}, values: map[string]string{}, replaced: map[string]bool{}}
 }
 
 func (r *Redactor) startingWith(first byte) []rule {
@@ -28,7 +38,7 @@ func (r *Redactor) startingWith(first byte) []rule {
 	return r.rules[first]
 }
 
-type rule struct{ text, placeholder string }
+type rule struct{ text, placeholder, name string }
 
 // Redactor covers the program's variables and every provider's key, but for those revealed.
 func (e *Env) Redactor(revealed []string) *Redactor {
@@ -37,27 +47,31 @@ func (e *Env) Redactor(revealed []string) *Redactor {
 		text, _ := e.find(name)
 		public[text] = true
 	}
-	r := &Redactor{rules: map[byte][]rule{}}
+	r := newRedactor()
 	for _, name := range slices.Concat(e.names, ir.ProviderKeyVariables()) {
 		text, _ := e.find(name)
-		if public[text] {
-			continue
-		}
 		// Headers and shells drop the space around a value.
-		text = strings.TrimSpace(text)
-		if utf8.RuneCountInString(text) < minLength {
+		trimmed := strings.TrimSpace(text)
+		if utf8.RuneCountInString(trimmed) < minLength {
 			continue
 		}
-		placeholder := value.Placeholder(name)
-		for _, spelling := range append(spellings(text), placeholder) {
-			r.rules[spelling[0]] = append(r.rules[spelling[0]], rule{spelling, placeholder})
-			r.opens[spelling[0]] = true
+		r.values[name] = trimmed
+		if !public[text] {
+			r.add(name, trimmed)
 		}
+	}
+	return r
+}
+
+func (r *Redactor) add(name, text string) {
+	placeholder := value.Placeholder(name)
+	for _, spelling := range append(spellings(text), placeholder) {
+		r.rules[spelling[0]] = append(r.rules[spelling[0]], rule{spelling, placeholder, name})
+		r.opens[spelling[0]] = true
 	}
 	for _, rules := range r.rules {
 		slices.SortStableFunc(rules, func(a, b rule) int { return len(b.text) - len(a.text) })
 	}
-	return r
 }
 
 // Text redacts text.
@@ -77,6 +91,9 @@ scanning:
 			if strings.HasPrefix(rest, rule.text) {
 				out.WriteString(text[copied:at])
 				out.WriteString(rule.placeholder)
+				if rule.text != rule.placeholder {
+					r.noteReplaced(rule.name)
+				}
 				at += len(rule.text)
 				copied = at
 				continue scanning

@@ -47,7 +47,8 @@ func (c *checker) builtinMember(owner string, id *ast.Ident) *Symbol {
 	case "http":
 		if slices.Contains(httpMethods, strings.ToLower(id.Name)) {
 			return builtin(name, ir.BuiltinHTTP, ir.TypeJSON,
-				required("url", ir.TypeStr), option("headers", ir.TypeMap), option("body", ir.TypeAny), option("check", ir.TypeBool))
+				required("url", ir.TypeStr), option("headers", ir.TypeMap), option("body", ir.TypeAny), option("check", ir.TypeBool),
+				option("retries", ir.TypeInt), option("full", ir.TypeBool))
 		}
 		c.hintf(id, c.oneOf(id.Name, httpMethods), "unknown method %s", name)
 	default:

@@ -78,6 +78,8 @@ func (c *checker) schedule(d *ast.Proc, h *ir.Handler) {
 		c.errorf(d.Name, "on schedule takes either every: or cron:")
 	case seen["every"] && seen["tz"]:
 		c.errorf(d.Name, "tz goes with cron, not with every")
+	case seen["tz"]:
+		c.warnOfClockChange(d.Name, h.Cron, h.TimeZone)
 	}
 }
 

@@ -37,8 +37,8 @@ func (f *function) call(e *ast.Call) {
 		f.arguments(e.Args)
 		f.emit(e.Callee, ir.OpVariant, count(e.Args), f.variant(s))
 	default:
-		params := s.Params()
-		f.apply(e.Callee, s, func() {
+		params := f.passedParams(s, e.Args)
+		f.apply(e.Callee, s, count(params), func() {
 			f.inOrder(e.Args, len(params), func(i int, given bool) {
 				if !given {
 					f.emitValue(e, params[i].Default)
@@ -48,9 +48,20 @@ func (f *function) call(e *ast.Call) {
 	}
 }
 
-// apply calls a procedure, a variant or a builtin with the values that pushArgs leaves, one for each parameter.
-func (f *function) apply(at ast.Node, s *checker.Symbol, pushArgs func()) {
-	n := count(s.Params())
+// firstHTTPParams counts the parameters that http.* had in release 1.
+const firstHTTPParams = 4
+
+// passedParams leaves out the later parameters of http.* unless one is given, so that older sources compile as they did.
+func (f *function) passedParams(s *checker.Symbol, args []*ast.Field) []*checker.Param {
+	isLater := func(arg *ast.Field) bool { return f.Positions[arg] >= firstHTTPParams }
+	if s.Kind == checker.Builtin && s.Builtin == ir.BuiltinHTTP && !slices.ContainsFunc(args, isLater) {
+		return s.Params()[:firstHTTPParams]
+	}
+	return s.Params()
+}
+
+// apply calls a procedure, a variant or a builtin with the n values that pushArgs leaves, one for each parameter.
+func (f *function) apply(at ast.Node, s *checker.Symbol, n int32, pushArgs func()) {
 	if s.Kind == checker.Builtin && s.Builtin == ir.BuiltinHTTP {
 		f.emitValue(at, value.Str(strings.ToUpper(strings.TrimPrefix(s.Name, "http."))))
 		n++
@@ -124,14 +135,14 @@ func (f *function) method(e *ast.Call, member *ast.Member) {
 // wrap pushes a lambda that calls a pack tool, a builtin or a variant.
 func (f *function) wrap(at ast.Node, s *checker.Symbol) {
 	f.inner(at, s.Name, ir.FuncLambda, func(g *function) {
-		g.Params = checker.Fields(s.Params())
+		g.Params = checker.Fields(f.passedParams(s, nil))
 		n := count(g.Params)
 		g.reserve(n)
 		if s.Kind == checker.PackTool {
 			g.callToolWithParams(at, s.Name)
 			return
 		}
-		g.apply(at, s, func() {
+		g.apply(at, s, n, func() {
 			for slot := range n {
 				g.emit(at, ir.OpLoad, slot)
 			}

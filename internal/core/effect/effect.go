@@ -51,6 +51,10 @@ type Result struct {
 	Context   *Recalled       `json:"context,omitempty"`
 	Answer    *Answer         `json:"answer,omitempty"` // nil when an Approval timed out
 
+	// Content is the text of an MCP tool's result whose Value is structured.
+	Content string `json:"content,omitempty"`
+	// RetryAfterMS is the Retry-After of an HTTP response.
+	RetryAfterMS int64 `json:"retry_after_ms,omitempty"`
 	// Warnings are for people, and come with a success or a failure. A run records each text once.
 	Warnings []string `json:"warnings,omitempty"`
 	// Tree is the hash of the workspace as a call that saves has left it. Without one, it is as it was.
@@ -93,7 +97,7 @@ type Failure struct {
 func (f *Failure) Error() string { return f.Message }
 
 // BuiltinPack is the Pack of the calls behind http.* and shell(...), whose Tool is "http" or "shell".
-// They take {method, url, headers?, body?} and {command}, and give {status, body} and {exit_code, stdout, stderr}.
+// They take {method, url, headers?, body?, full?} and {command}, and give {status, headers?, body} and {exit_code, stdout, stderr}.
 const BuiltinPack = "builtin"
 
 // MemoryPack is the Pack that the statements remember, forget and recall call, whether or not the agent uses it.
@@ -124,6 +128,18 @@ type ToolCall struct {
 	Resource   string        `json:"host,omitempty"`      // ir.Tool.Host
 	Egress     Egress        `json:"egress,omitzero"`
 	Workspace  *WorkspaceUse `json:"workspace,omitempty"`
+	// ForModel is set when the result goes straight to a model, and so may hold more than code expects.
+	ForModel bool `json:"for_model,omitempty"`
+	// KeyStep is set on a retry, to the step of the first attempt.
+	KeyStep int `json:"key_step,omitempty"`
+}
+
+// KeyStep is the step after which the effect's idempotency key is named.
+func (e Effect) KeyStep() int {
+	if e.Tool != nil && e.Tool.KeyStep != 0 {
+		return e.Tool.KeyStep
+	}
+	return e.Step
 }
 
 // WorkspaceUse has a call made in the run's workspace. With no Tree there is no call: the template is saved.
@@ -263,7 +279,7 @@ const DeadlineName = "timeout"
 // IsDeadline tells the timer of a @timeout from a wait.
 func (e Effect) IsDeadline() bool { return e.Timer != nil && e.Name == DeadlineName }
 
-// IsOwnWait tells the machine's waits, for a provider or for the session, from a program's sleeps.
+// IsOwnWait tells the machine's waits, for a provider, an HTTP server or the session, from a program's sleeps.
 func (e Effect) IsOwnWait() bool {
 	return e.Timer != nil && !e.IsDeadline() && !strings.HasPrefix(e.Summary, "sleep ")
 }

@@ -128,7 +128,7 @@ const (
 	BuiltinForget                    // key → null
 	BuiltinRecall                    // query → map
 	BuiltinRecallOne                 // query → value or null
-	BuiltinHTTP                      // method in upper case, url, headers, body, check → body
+	BuiltinHTTP                      // method in upper case, url, headers, body, check, and perhaps retries and full → body
 	BuiltinShell                     // command, check → stdout
 	BuiltinSleep                     // duration → null
 	BuiltinApprove                   // summary → true, or throws denied

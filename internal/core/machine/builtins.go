@@ -70,10 +70,10 @@ func (m *Machine) prepareBuiltin(t *task, which ir.Builtin, args []value.Value) 
 		}
 		return c, err
 	}
-	return m.prepareHTTP(t, args[0], args[1], args[2], args[3], args[4])
+	return m.prepareHTTP(t, args[0], args[1], args[2], args[3], args[4], args[5:])
 }
 
-func (m *Machine) prepareHTTP(t *task, method, url, headers, body, check value.Value) (*workerCall, error) {
+func (m *Machine) prepareHTTP(t *task, method, url, headers, body, check value.Value, options []value.Value) (*workerCall, error) {
 	name := "http." + strings.ToLower(method.Str())
 	if !url.IsText() {
 		return nil, expect(name, url, value.KindStr)
@@ -95,11 +95,19 @@ func (m *Machine) prepareHTTP(t *task, method, url, headers, body, check value.V
 	if !body.IsNull() {
 		request = append(request, entry("body", body))
 	}
+	retries, full, err := httpOptions(options)
+	if err != nil {
+		return nil, err
+	}
+	if full {
+		request = append(request, entry("full", value.Bool(true)))
+	}
 	// Code that writes may be repeated, with the same key, unless it stands beneath @unsafe.
 	spec := ir.Tool{Name: "http", Writes: !isSafeMethod(method.Str()), External: true}
 	c, err := m.prepare(t, effect.BuiltinPack, spec, value.Map(request...))
 	if err == nil {
 		c.Name, c.Summary, c.Check = name, name+" "+value.Clip(url.String(), maxSummary), check.IsNull() || check.Truthy()
+		c.Retries, c.Full = retries, full
 	}
 	return c, err
 }
@@ -119,6 +127,9 @@ func (c *workerCall) shape(result value.Value) (value.Value, error) {
 		if status := result.Get("status").Int(); c.Check && status >= 400 {
 			message := fmt.Sprintf("%s gave status %d: %s", c.Summary, status, value.Clip(result.Get("body").String(), maxRecordText))
 			return value.Null, failure("http", value.Str(message), result)
+		}
+		if c.Full {
+			return result, nil
 		}
 		return result.Get("body"), nil
 	case ir.BuiltinShell:

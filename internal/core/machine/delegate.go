@@ -244,11 +244,11 @@ func (d *delegation) conclude(m *Machine, t *task, outcome, answer string) error
 	return m.finish(t, value.Str(answer))
 }
 
-func argumentsOf(call effect.Call) (value.Value, error) {
+func (m *Machine) argumentsOf(call effect.Call) (value.Value, error) {
 	if strings.TrimSpace(call.Args) == "" {
 		return value.Map(), nil
 	}
-	args, err := value.ParseJSON([]byte(call.Args))
+	args, err := m.readJSON([]byte(call.Args))
 	if err == nil && !args.HasFields() {
 		err = errors.New("the arguments must be a JSON object")
 	}
@@ -258,7 +258,7 @@ func argumentsOf(call effect.Call) (value.Value, error) {
 // admit counts the model's next call, or ends the delegation if that is task_complete.
 func (d *delegation) admit(m *Machine, t *task) error {
 	call := d.Calls[0]
-	args, err := argumentsOf(call)
+	args, err := m.argumentsOf(call)
 	if result, given := args.Lookup("result"); call.Name == taskComplete.Name && given {
 		if !d.reopens(m, result.String()) {
 			return d.conclude(m, t, "ok", result.String())
@@ -290,7 +290,7 @@ func (d *delegation) postponeEnd() {
 func (d *delegation) confirm(m *Machine, t *task) {
 	call := d.Calls[0]
 	_, agent := m.here(t)
-	args, err := argumentsOf(call)
+	args, err := m.argumentsOf(call)
 	switch {
 	case call.Name == taskComplete.Name:
 		err = badArguments(call.Name, errors.New(`give an object with "result"`))

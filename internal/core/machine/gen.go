@@ -76,7 +76,7 @@ func (g *generation) resume(m *Machine, t *task) error {
 	m.charge(len(reply.Text))
 	v, err := typejson.FromReply(m.program.Program, m.program.GenTypes[g.Type], reply.Text)
 	if err == nil {
-		return m.finish(t, v)
+		return m.finish(t, m.widen(v))
 	}
 	if g.Retries == 0 {
 		message := fmt.Sprintf("the model's reply is not a valid %s: %v", g.Call.SchemaName, err)

@@ -87,7 +87,7 @@ func substring(m *Machine, c methodCall) (value.Value, error) {
 func parseJSON(m *Machine, c methodCall) (value.Value, error) {
 	m.fuel -= int64(c.receiver.Size() * parseFuel)
 	m.charge(c.receiver.Size())
-	return m.made(value.ParseJSON([]byte(strings.TrimPrefix(c.receiver.Str(), "\uFEFF"))))
+	return m.made(m.readJSON([]byte(strings.TrimPrefix(c.receiver.Str(), "\uFEFF"))))
 }
 
 func toInt(c methodCall) (value.Value, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/typejson"
 	"github.com/orchard/orchard/internal/core/value"
 )
@@ -21,6 +22,8 @@ const (
 type packCall struct {
 	Name    string `json:"name"`
 	Counted bool   `json:"counted,omitempty"`
+	// ForModel is set under rules.WholeCalls when a model makes the call.
+	ForModel bool `json:"for_model,omitempty"`
 }
 
 func (c *packCall) resume(m *Machine, t *task) error {
@@ -39,9 +42,10 @@ func (c *packCall) resume(m *Machine, t *task) error {
 			return err
 		}
 	}
-	work, err := m.prepare(t, callee.pack, callee.Tool, callee.withoutOmitted(t.locals()[0]))
+	work, err := m.prepare(t, callee.pack, callee.Tool, callee.withoutOmitted(t.locals()[0], m.nullable(callee, t.locals()[0])))
 	if err == nil {
-		err = m.validate(callee, work.Call.Args)
+		work.Call.ForModel = c.ForModel
+		err = m.validateSent(callee, t.locals()[0], work.Call.Args)
 	}
 	if err != nil {
 		m.recordRefusal(t, c.Name, m.show(t.locals()[0]), m.asThrown(err))
@@ -68,6 +72,8 @@ type workerCall struct {
 	// Builtin is set when the result must be given as that builtin gives it.
 	Builtin *ir.Builtin `json:"builtin,omitempty"`
 	Check   bool        `json:"check,omitempty"`
+	Full    bool        `json:"full,omitempty"` // an HTTP call gives the whole response
+	Retries httpRetries `json:"retries,omitzero"`
 }
 
 // prepare applies policy to a call of a worker's tool.
@@ -119,6 +125,9 @@ func (c *workerCall) resume(m *Machine, t *task) error {
 		c.Call.Confirmed, c.Gate, c.Shown = c.Gate == "repeat", "", ""
 	}
 	result := t.takeResult()
+	if c.Retries.Waiting {
+		c.Retries.Waiting, result = false, nil
+	}
 	if result != nil && result.Unsent { // a person's leave to repeat it was given to the original run
 		c.Call.Confirmed, result = false, nil
 	}
@@ -137,8 +146,17 @@ func (c *workerCall) resume(m *Machine, t *task) error {
 		kind = c.Call.Tool
 	}
 	v, err := m.valueOf(result, kind, c.Name)
-	if err == nil && c.Builtin != nil {
+	switch _, agent := m.here(t); {
+	case err != nil:
+	case c.backsOff(m, t, result, v):
+		return nil
+	case c.Builtin != nil:
 		v, err = c.shape(v)
+	case c.Call.Pack == effect.MCPPack && m.Version.Has(rules.WholeCalls):
+		m.charge(len(result.Content))
+		v = value.WithContent(v, result.Content)
+	case c.Call.ForModel && m.TraitsOf(effect.Effect{Agent: agent, Tool: &c.Call}).HTTP:
+		v, err = headersFirst(v)
 	}
 	if err != nil {
 		return err
@@ -172,6 +190,7 @@ func (c *workerCall) send(m *Machine, t *task) {
 	call := c.Call
 	p := m.ask(t, effect.Effect{Step: c.Step, Name: c.Name, Summary: c.Summary, Tool: &call})
 	c.Step = 0
+	c.noteAttempt(p.Effect.Step)
 	if call.NeverAgain {
 		p.Deed = m.deedOf(t, c, p.Effect.Step)
 		m.decide(t, "never_again", "allowed", "one attempt at %s", c.Summary)
@@ -180,7 +199,7 @@ func (c *workerCall) send(m *Machine, t *task) {
 
 // effectKey is the same for calls that do the same thing, whichever tool or spelling a model reached them by.
 func effectKey(call *effect.ToolCall) string {
-	args, _ := value.ParseJSON(call.Args) // the machine wrote them
+	args, _ := value.ParseExact(call.Args) // the machine wrote them
 	given := slices.DeleteFunc(args.Entries(), func(e value.Entry) bool { return e.Value.IsNull() || e.Value.HasFields() && e.Value.Len() == 0 })
 	for i, e := range given {
 		if e.Key == "method" {
@@ -207,7 +226,7 @@ func (m *Machine) valueOf(result *effect.Result, kind, name string) (value.Value
 	}
 	m.charge(len(result.Value))
 	m.fuel -= int64(len(result.Value) * parseFuel)
-	v, err := value.ParseJSON(result.Value)
+	v, err := m.readJSON(result.Value)
 	if err != nil {
 		return value.Null, value.Errorf(kind, "the result of %s cannot be used: %v", name, err)
 	}
@@ -222,7 +241,7 @@ func (m *Machine) callByModel(t *task, callee *tool, args value.Value) error {
 	}
 	if callee.pack != "" {
 		t.push(args)
-		t.enter(&packCall{Name: callee.Name, Counted: true}, 1)
+		t.enter(&packCall{Name: callee.Name, Counted: true, ForModel: m.Version.Has(rules.WholeCalls)}, 1)
 		return nil
 	}
 	if err := m.validate(callee, text); err != nil {

@@ -142,7 +142,7 @@ func (m *Machine) edited(f *ir.Func, args []value.Value, set effect.JSON) ([]val
 		err = errors.New("edits are an object of arguments")
 	}
 	if err == nil {
-		args, err = typejson.Edit(m.program.Program, f.Params, args, edits)
+		args, err = typejson.Edit(m.program.Program, f.Params, args, m.widen(edits))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the arguments of %s cannot be edited so: %w", f.Name, err)

@@ -114,7 +114,7 @@ func (m *Machine) entry(agent *ir.Agent) (fn int, args []value.Value, err error)
 	if len(params) == 0 {
 		return h.Func, nil, nil
 	}
-	input, err := value.ParseJSON(m.Input)
+	input, err := m.readJSON(m.Input)
 	switch typ := params[0].Type; {
 	case err == nil && input.Kind() == value.KindStr && typ.Kind != ir.TypeStr && typ.Kind != ir.TypeAny && typ.Kind != ir.TypeJSON:
 		input, err = typejson.FromReply(m.program.Program, typ, input.Str())
@@ -123,7 +123,7 @@ func (m *Machine) entry(agent *ir.Agent) (fn int, args []value.Value, err error)
 	default:
 		input, err = typejson.Coerce(m.program.Program, typ, input)
 	}
-	return h.Func, []value.Value{input}, err
+	return h.Func, []value.Value{m.widen(input)}, err
 }
 
 func completion(v value.Value) *Outcome {

@@ -72,7 +72,7 @@ func (m *Machine) asThrown(err error) *thrown {
 	case errors.As(err, &known):
 		return failure(known.Kind, message, value.Null)
 	case errors.As(err, &remote):
-		detail, _ := value.ParseJSON(remote.Detail) // null if there is none
+		detail, _ := m.readJSON(remote.Detail) // null if there is none
 		return failure(remote.Kind, message, detail)
 	case errors.As(err, &breach):
 		m.noteCap(breach)

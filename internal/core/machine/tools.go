@@ -7,6 +7,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/typejson"
 	"github.com/orchard/orchard/internal/core/value"
 )
@@ -124,15 +125,34 @@ func badArguments(name string, err error) error {
 	return value.Errorf("argument", "bad arguments for %s: %v", name, err)
 }
 
+// nullable names the arguments of an MCP tool for which null may mean "clear", and so is not the same as leaving them out.
+func (m *Machine) nullable(callee *tool, args value.Value) []string {
+	if callee.alias == "" || !m.Version.Has(rules.WholeCalls) || !slices.ContainsFunc(args.Items(), value.Value.IsNull) {
+		return nil
+	}
+	m.fuel -= int64(len(callee.Schema) * parseFuel)
+	return typejson.NullableProperties(callee.Schema)
+}
+
+// validateSent lets a null stand that the schema allows in OpenAPI's way, which the validator does not know.
+func (m *Machine) validateSent(callee *tool, given value.Value, sent json.RawMessage) error {
+	err := m.validate(callee, sent)
+	if err == nil || m.nullable(callee, given) == nil {
+		return err
+	}
+	bare, _ := value.OrderedJSON(callee.withoutOmitted(given, nil)) // it is no longer than what is sent
+	return m.validate(callee, bare)
+}
+
 // withoutOmitted drops each null that stands for an optional argument left out.
-func (t *tool) withoutOmitted(args value.Value) value.Value {
+func (t *tool) withoutOmitted(args value.Value, nullable []string) value.Value {
 	if !slices.ContainsFunc(args.Items(), value.Value.IsNull) {
 		return args
 	}
 	var declared struct{ Required []string }
 	_ = json.Unmarshal(t.Schema, &declared) // then nothing is required
 	return value.Map(slices.DeleteFunc(args.Entries(), func(e value.Entry) bool {
-		return e.Value.IsNull() && !slices.Contains(declared.Required, e.Key)
+		return e.Value.IsNull() && !slices.Contains(declared.Required, e.Key) && !slices.Contains(nullable, e.Key)
 	})...)
 }
 

@@ -92,7 +92,7 @@ func (q *question) read(m *Machine, answer effect.JSON) (value.Value, error) {
 	if err != nil {
 		return v, err
 	}
-	return typejson.CoerceWhole(m.program.Program, m.waitedType(q.Type), v)
+	return typejson.CoerceWhole(m.program.Program, m.waitedType(q.Type), m.widen(v))
 }
 
 // reception is a receive. Its result has the event's JSON, or nothing after a timeout.
@@ -143,7 +143,7 @@ func (m *Machine) readEvent(typ int, body string) (value.Value, error) {
 	if err != nil {
 		return v, err
 	}
-	return typejson.Coerce(m.program.Program, m.waitedType(typ), v)
+	return typejson.Coerce(m.program.Program, m.waitedType(typ), m.widen(v))
 }
 
 func eventValue(l effect.Letter) string { return cmp.Or(string(l.Value), "null") }

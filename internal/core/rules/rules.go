@@ -56,6 +56,10 @@ const (
 	MendedReplies
 	// NoNeedlessCopies changes in place what is no longer shared, shares a slice's items, and finds a code point at once.
 	NoNeedlessCopies
+	// WideNumbers keeps the digits of a whole number in JSON that does not fit an int.
+	WideNumbers
+	// WholeCalls sends an MCP server the nulls that it takes, gives its results a content, and tells a tool when a model calls it.
+	WholeCalls
 
 	ruleCount
 )
@@ -81,6 +85,8 @@ var since = [ruleCount]Version{
 	MendedReplies:       2,
 	BilledCosts:         2,
 	ResultsWarn:         2,
+	WideNumbers:         2,
+	WholeCalls:          2,
 }
 
 // Has reports whether a run of this version follows the rule.

@@ -107,6 +107,9 @@ func Arguments(p *ir.Program, f *ir.Func, args json.RawMessage, version rules.Ve
 	if err := validator.Validate(args, version); err != nil {
 		return nil, err
 	}
+	if version.Has(rules.WideNumbers) {
+		object = value.Widen(object)
+	}
 	return Bind(p, f, object)
 }
 
@@ -126,7 +129,7 @@ func ParseArgument(p *ir.Program, t ir.Type, text string) (json.RawMessage, erro
 	case notJSON != nil:
 		v = value.Str(text)
 	}
-	v, err := Coerce(p, t, v)
+	v, err := Coerce(p, t, value.Widen(v))
 	if err != nil {
 		return nil, err
 	}

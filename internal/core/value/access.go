@@ -2,6 +2,9 @@ package value
 
 // Index gives v[key].
 func Index(v, key Value) (Value, error) {
+	if content, ok := v.contentAt(key.Str()); ok {
+		return content, nil
+	}
 	switch v.kind {
 	case KindMap, KindRecord:
 		name, err := KeyText(key)
@@ -27,6 +30,9 @@ func Index(v, key Value) (Value, error) {
 func Field(v Value, name string) (Value, error) {
 	if found, ok := v.Lookup(name); ok {
 		return found, nil
+	}
+	if content, ok := v.contentAt(name); ok {
+		return content, nil
 	}
 	switch v.kind {
 	case KindStr, KindList, KindRange, KindMap:

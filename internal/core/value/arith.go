@@ -183,6 +183,9 @@ func Compare(a, b Value) (int, error) {
 
 func compareNumbers(a, b Value) int {
 	order := cmp.Compare(a.Float(), b.Float())
+	if order == 0 && (a.isWide() || b.isWide()) {
+		return compareWide(a, b)
+	}
 	if order != 0 || a.kind == b.kind {
 		return order
 	}

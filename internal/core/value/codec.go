@@ -85,7 +85,7 @@ type identity struct {
 
 func (v Value) identity() identity {
 	if _, grows := v.ref.(*textBuf); v.kind == KindStr && !grows {
-		return identity{data: unsafe.StringData(v.Str()), size: v.size}
+		return identity{data: unsafe.StringData(v.Str()), size: v.size, n: int64(v.aux)}
 	}
 	return identity{ref: v.ref, size: v.size, n: v.n}
 }
@@ -161,6 +161,9 @@ func (e *encoder) encode(v Value) Value {
 }
 
 func (e *encoder) inline(v Value) Value {
+	if content, ok := v.contentAt(ContentField); ok {
+		return e.encodeWithContent(v, content)
+	}
 	tag := v.kind.String()
 	switch v.kind {
 	case KindMoney, KindDuration:
@@ -258,6 +261,8 @@ func (d *decoder) untag(tag string, parts []Value) (Value, error) {
 		return Record(parts[0].Str(), pairs(parts[1:])...), nil
 	case tag == "variant" && n >= 2:
 		return Variant(parts[0].Str(), parts[1].Str(), parts[2:]), nil
+	case tag == ContentField && n == 2:
+		return WithContent(parts[0], parts[1].Str()), nil
 	case tag == "range" && n == 2:
 		return Range(parts[0].n, parts[1].n), nil
 	case tag == "secret" && n%3 == 0:

@@ -22,6 +22,7 @@ type dict struct {
 	index   map[string]int // only above indexedFrom keys
 	gaps    int            // entries that are removed, but still have their place
 	hadGaps bool
+	content string // what WithContent added
 	sharing
 }
 
@@ -277,7 +278,7 @@ func (v Value) copy(growable bool) (Value, int) {
 		v.ref = &listBuf{items: items, growable: growable, sharing: alone}
 		return v, len(items)
 	}
-	d := &dict{name: v.Name(), keys: slices.Clone(v.Keys()), values: items, sharing: alone}
+	d := &dict{name: v.Name(), keys: slices.Clone(v.Keys()), values: items, content: v.ref.(*dict).content, sharing: alone}
 	if len(items) > indexedFrom {
 		d.reindex()
 	}

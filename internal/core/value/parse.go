@@ -9,10 +9,10 @@ import (
 
 // ParseJSON reads JSON into plain values, keeping the order of keys. A number
 // with no point or exponent that fits 64 bits is an int.
-func ParseJSON(data []byte) (Value, error) { return checked(readJSON(data, MaxSize, false)) }
+func ParseJSON(data []byte) (Value, error) { return checked(readJSON(data, MaxSize, keepNone)) }
 
 // ParseWritten is ParseJSON whose floats keep their digits, for Written. Storing a value drops them.
-func ParseWritten(data []byte) (Value, error) { return checked(readJSON(data, MaxSize, true)) }
+func ParseWritten(data []byte) (Value, error) { return checked(readJSON(data, MaxSize, keepWritten)) }
 
 type digits string
 
@@ -32,16 +32,25 @@ func checked(v Value, err error) (Value, error) {
 }
 
 // parseJSON reads a stored form, which may be larger than a value.
-func parseJSON(data []byte) (Value, error) { return readJSON(data, math.MaxInt, false) }
+func parseJSON(data []byte) (Value, error) { return readJSON(data, math.MaxInt, keepWide) }
 
-func readJSON(data []byte, limit int, keepDigits bool) (Value, error) {
+func readJSON(data []byte, limit int, keep keeping) (Value, error) {
 	if !json.Valid(data) {
 		return Null, Errorf("type", "not valid JSON: %s", whyNotJSON(data))
 	}
-	r := jsonReader{data: data, room: limit/ItemSize + 1, keepDigits: keepDigits}
+	r := jsonReader{data: data, room: limit/ItemSize + 1, keep: keep}
 	v := r.value()
 	return v, r.err
 }
+
+// keeping says which floats keep their digits.
+type keeping int
+
+const (
+	keepNone keeping = iota
+	keepWritten
+	keepWide
+)
 
 // jsonReader walks JSON that is known to be valid.
 type jsonReader struct {
@@ -50,7 +59,7 @@ type jsonReader struct {
 	room int // for more values, since short text can make a great many
 	err  error
 
-	keepDigits bool
+	keep keeping
 }
 
 // peek skips white space and separators.
@@ -109,8 +118,10 @@ func (r *jsonReader) value() Value {
 		return Null
 	}
 	v := Float(f)
-	if r.keepDigits {
+	if r.keep == keepWritten {
 		v.ref = digits(word)
+	} else if r.keep == keepWide && isWhole(word) {
+		v.ref, v.aux = digits(word), wideMark
 	}
 	return v
 }

@@ -125,7 +125,7 @@ func (p *printer) json(v Value) {
 	case KindInt:
 		p.out = strconv.AppendInt(p.out, v.n, 10)
 	case KindFloat:
-		p.write(floatText(v.Float()))
+		p.write(v.numberText())
 	case KindMoney:
 		p.write(v.decimal())
 	case KindList:

@@ -51,7 +51,7 @@ const (
 // Value is any Orchard value. The zero Value is null.
 type Value struct {
 	kind  Kind
-	aux   uint8  // money's scale, or a duration's unit
+	aux   uint8  // money's scale, a duration's unit, wideMark or contentMark
 	depth uint16 // an upper bound on nesting
 	size  uint32 // bytes, counting shared parts each time they appear
 	n     int64  // the scalar, a list's length, or a string's code points

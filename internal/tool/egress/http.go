@@ -10,12 +10,15 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/publicsuffix"
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/tool/toolenv"
@@ -153,7 +156,12 @@ func (g Guard) exchange(req *http.Request, body *toolenv.Spool) (*Response, erro
 	// is used. Nor is a proxy, which would resolve the host where we cannot check it.
 	transport := &http.Transport{DialContext: g.Dial, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes}
 	defer transport.CloseIdleConnections() // which also ends a dial in progress
-	answer, err := (&http.Client{Transport: transport, CheckRedirect: redirect}).Do(req)
+	// The jar lasts for one request's redirects, so that no call depends on what a worker remembers.
+	jar, err := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List})
+	if err != nil {
+		return nil, err
+	}
+	answer, err := (&http.Client{Transport: transport, CheckRedirect: redirect, Jar: jar}).Do(req)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
@@ -52,6 +53,7 @@ type Client struct {
 	carrier carrier
 	wire    *wire
 	session *mcp.ClientSession
+	listed  []ir.Tool
 }
 
 // Connect opens a session, which outlives ctx. Like every method's, ctx must be that of a tool call.
@@ -132,7 +134,7 @@ func (c *Client) Call(ctx context.Context, name string, args json.RawMessage) (j
 	got := x.outcome()
 	switch {
 	case got.result != nil:
-		return readResult(got.result)
+		return readResult(ctx, got.result)
 	case got.refusal != nil:
 		return nil, fmt.Errorf("the MCP server %s refused the call of %s: %w", c.server.Alias, name, got.refusal)
 	case ctx.Err() != nil:

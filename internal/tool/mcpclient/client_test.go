@@ -179,7 +179,7 @@ func TestNamesAndTraits(t *testing.T) {
 }
 
 func TestPartsThatAreNotText(t *testing.T) {
-	got, err := readResult(json.RawMessage(`{"content":[{"type":"text","text":"a"},{"type":"image","mimeType":"image/png","data":"AAAAAA=="},
+	got, err := readResult(t.Context(), json.RawMessage(`{"content":[{"type":"text","text":"a"},{"type":"image","mimeType":"image/png","data":"AAAAAA=="},
 		{"type":"resource","resource":{"uri":"x:1","text":"b"}},{"type":"resource_link","uri":"x:2"}]}`))
 	if want := `"a\n[image image/png, 4 bytes, not shown]\nb\n[resource_link x:2]"`; err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
@@ -188,7 +188,7 @@ func TestPartsThatAreNotText(t *testing.T) {
 
 func TestStructuredContentThatRepeatsAnImageIsNotUsed(t *testing.T) {
 	const image = `{"type":"image","mimeType":"image/png","data":"AAAAAA=="}`
-	got, err := readResult(json.RawMessage(`{"content":[` + image + `],"structuredContent":{"content":[` + image + `]}}`))
+	got, err := readResult(t.Context(), json.RawMessage(`{"content":[`+image+`],"structuredContent":{"content":[`+image+`]}}`))
 	if want := `"[image image/png, 4 bytes, not shown]"`; err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
 	}

@@ -3,6 +3,7 @@ package mcpclient
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ type part struct {
 }
 
 // readResult gives a call's structured content, or else its text.
-func readResult(raw json.RawMessage) (json.RawMessage, error) {
+func readResult(ctx context.Context, raw json.RawMessage) (json.RawMessage, error) {
 	var result struct {
 		Content           []part
 		StructuredContent json.RawMessage
@@ -42,7 +43,7 @@ func readResult(raw json.RawMessage) (json.RawMessage, error) {
 	case result.IsError:
 		return nil, errors.New(cmp.Or(text, structured, "the MCP tool failed and gave no reason"))
 	case structured != "" && structured != "null" && !repeatsBinary:
-		return result.StructuredContent, nil
+		return withText(ctx, result.StructuredContent, texts)
 	}
 	return json.Marshal(text)
 }

@@ -53,13 +53,13 @@ func (c *Client) list(ctx context.Context) (all []listed, err error) {
 			return nil, fmt.Errorf("the list is larger than %d MiB", maxMessage>>20)
 		}
 		var page struct {
-			Tools      []listed
+			Tools      []json.RawMessage
 			NextCursor string
 		}
 		if err := json.Unmarshal(got.result, &page); err != nil {
 			return nil, fmt.Errorf("the list cannot be read: %w", err)
 		}
-		all = append(all, page.Tools...)
+		all = append(all, readTools(page.Tools)...)
 		cursor = page.NextCursor
 		if cursor == "" {
 			return all, nil

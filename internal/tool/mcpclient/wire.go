@@ -184,4 +184,7 @@ func (w *wire) answered(response *jsonrpc.Response) {
 			o.result = response.Result
 		}
 	})
+	if asked.method == "tools/list" && response.Error == nil {
+		response.Result = listForSDK(response.Result)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"codeberg.org/readeck/go-readability/v2"
 	"codeberg.org/readeck/go-readability/v2/render"
 	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
 )
 
 const (
@@ -30,12 +31,24 @@ func extract(ctx context.Context, page string, address *url.URL) (title, text st
 	if err != nil {
 		return simple.title, simple.flatText()
 	}
+	placeStreamed(root)
 	removeHidden(root)
 	visible := strings.TrimSpace(render.InnerText(root))
+	if len(visible) < shortArticle {
+		// A page that hides nearly all its text is waiting for a script to show it.
+		if all := simple.flatText(); len(all) >= max(2*shortArticle, 10*len(visible)) {
+			return simple.title, all
+		}
+	}
 	if weight(root, 1) > maxWeight {
 		return simple.title, visible
 	}
-	main := article(ctx, root, address)
+	pieces := piecesOf(nil, root, false)
+	found := article(ctx, root, address)
+	if found == nil || omitsContent(found, pieces) {
+		return simple.title, visible
+	}
+	main := strings.TrimSpace(render.InnerText(found))
 	if len(main) < shortArticle && len(main)*10 <= len(visible) {
 		return simple.title, visible
 	}
@@ -44,6 +57,9 @@ func extract(ctx context.Context, page string, address *url.URL) (title, text st
 
 func removeHidden(parent *html.Node) {
 	for _, n := range slices.Collect(parent.ChildNodes()) {
+		if n.Data == "template" && Attribute(n.Attr, "shadowrootmode") != "" { // which a browser shows
+			n.Data, n.DataAtom = "div", atom.Div
+		}
 		if isHidden(n) {
 			parent.RemoveChild(n)
 		} else {
@@ -53,6 +69,9 @@ func removeHidden(parent *html.Node) {
 }
 
 func isHidden(n *html.Node) bool {
+	if n.Type == html.CommentNode {
+		return true
+	}
 	if n.Type != html.ElementNode || n.Data == "html" || n.Data == "body" { // which a script would soon show
 		return false
 	}
@@ -73,26 +92,26 @@ func weight(n *html.Node, depth int64) int64 {
 	return total
 }
 
-// article gives the main text, or "" if it finds none in time. It takes the tree over.
-func article(ctx context.Context, root *html.Node, address *url.URL) string {
-	found := make(chan string, 1)
+// article gives the main part, or nil if it finds none in time. It takes the tree over.
+func article(ctx context.Context, root *html.Node, address *url.URL) *html.Node {
+	found := make(chan *html.Node, 1)
 	go func() {
-		var text string
+		var node *html.Node
 		defer func() {
 			_ = recover() // a page that trips the library still has its visible text
-			found <- text
+			found <- node
 		}()
 		parser := readability.NewParser()
-		if main, err := parser.ParseAndMutate(root, address); err == nil && main.Node != nil {
-			text = strings.TrimSpace(render.InnerText(main.Node))
+		if main, err := parser.ParseAndMutate(root, address); err == nil {
+			node = main.Node
 		}
 	}()
 	ctx, cancel := context.WithTimeout(ctx, articleWait)
 	defer cancel()
 	select {
-	case text := <-found:
-		return text
+	case node := <-found:
+		return node
 	case <-ctx.Done():
-		return ""
+		return nil
 	}
 }

@@ -22,7 +22,7 @@ var (
 	verbatim = strings.Fields("xmp plaintext")
 	blocks   = strings.Fields(`address article aside blockquote br button caption dd details div dl dt fieldset figcaption
 		figure footer form h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section summary table td th tr ul`)
-	keptAttributes = strings.Fields("aria-hidden aria-modal class display encoding hidden href id itemprop rel role style")
+	keptAttributes = strings.Fields("aria-hidden aria-modal class display encoding hidden href id itemprop rel role shadowrootmode style")
 )
 
 // simplified is a page after one pass over its tokens, which takes linear time whatever the markup.
@@ -41,6 +41,11 @@ func simplify(page string) *simplified {
 		switch token := tokens.Token(); token.Type {
 		case html.TextToken:
 			s.text(token.Data, inside, drawings > 0)
+		case html.CommentToken:
+			if slices.Contains(boundaries, token.Data) && s.tags < maxTags {
+				s.tags++
+				s.markup.WriteString(token.String())
+			}
 		case html.StartTagToken, html.SelfClosingTagToken, html.EndTagToken:
 			inside = ""
 			switch {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/secret"
@@ -30,6 +31,10 @@ type Env struct {
 	Redactor *secret.Redactor
 	// Warnings takes what Warn is given. Nil drops it.
 	Warnings *Warnings
+	// ForModel is set when the result goes straight to a model, and so may hold more than code expects.
+	ForModel bool
+	// Aside, unless it is nil, takes what the machine needs beside the result.
+	Aside *Aside
 	// SecretFiles are the program's dotenv files, which no tool may touch.
 	SecretFiles []string
 	// SettingsOf gives the Settings of another pack, which are empty if the agent does not use it.
@@ -44,6 +49,12 @@ type Env struct {
 
 // OutputFolder is where a workspace keeps the long output of commands.
 const OutputFolder = ".orch-output"
+
+// Aside is read only once its call has succeeded.
+type Aside struct {
+	Content    string        // the text of an MCP tool's structured result
+	RetryAfter time.Duration // of an HTTP response
+}
 
 // Workspace is what a tool must know of the run's workspace.
 type Workspace struct {

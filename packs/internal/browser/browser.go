@@ -42,7 +42,7 @@ func (t tools) pack() skill.Pack {
 		skill.Func("browser_open", "Open a web page in the browser, and wait for it to load.", t.open, skill.External),
 		skill.Func("browser_read", "Give the title, URL and visible text of the open page.", t.read, skill.External),
 		skill.Func("browser_click", "Click an element of the open page, and wait for any page that this loads.", t.click, skill.Unsafe),
-		skill.Func("browser_type", "Type into a field of the open page, in place of what it holds. A line break presses Enter.", t.typeText, skill.Unsafe),
+		skill.Func("browser_type", "Type into a field of the open page, in place of what it holds, or choose the option of a dropdown that has this text. A line break presses Enter.", t.typeText, skill.Unsafe),
 		skill.Func("browser_eval", "Run JavaScript in the open page. Gives the value of its last expression, awaited if that is a promise.", t.eval, skill.Unsafe, skill.External),
 		skill.Func("browser_screenshot", "Save a picture of the open page as a PNG file.", t.screenshot, skill.Writes),
 	)}

@@ -28,6 +28,7 @@ type spot struct {
 	Problem string
 	Final   bool
 	Filled  bool // the script has put the text in
+	Chosen  bool // the script has set a select
 }
 
 // find waits a little for an element, which the page's script may still be making.
@@ -63,6 +64,9 @@ func (t tools) click(ctx context.Context, args clickArgs) (clicked, error) {
 		if err != nil {
 			return err
 		}
+		if at.Chosen {
+			return s.settle(ctx)
+		}
 		return s.perform(ctx, chromedp.MouseEvent(chromedp.MouseMoved, at.X, at.Y), chromedp.MouseClickXY(at.X, at.Y))
 	})
 }
@@ -84,7 +88,7 @@ func (t tools) typeText(ctx context.Context, args typeArgs) (typed, error) {
 			return err
 		case field.Filled && strings.HasSuffix(args.Text, "\n"):
 			return s.perform(ctx, chromedp.KeyEvent(kb.Enter))
-		case field.Filled:
+		case field.Filled, field.Chosen:
 			return s.settle(ctx)
 		}
 		return s.perform(ctx, s.keystrokes(strings.ReplaceAll(args.Text, "\r\n", "\n"))...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -108,6 +109,9 @@ func (s *session) settle(ctx context.Context) error {
 	return cmp.Or(s.progress.wait(ctx), ctx.Err())
 }
 
+//go:embed text.js
+var textScript string
+
 type reading struct {
 	Title string `json:"title"`
 	URL   string `json:"url"`
@@ -116,7 +120,7 @@ type reading struct {
 
 func (t tools) read(ctx context.Context, _ struct{}) (result reading, err error) {
 	err = t.use(ctx, "reading the page", func(ctx context.Context, s *session) (err error) {
-		result, err = look[reading](ctx, s, `({title: document.title, url: location.href, text: document.body?.innerText ?? document.documentElement?.textContent ?? ""})`)
+		result, err = look[reading](ctx, s, `({title: document.title, url: location.href, text: (`+textScript+`)()})`)
 		if isErrorPage(result.URL) {
 			result.URL, _ = s.progress.last()
 		}

@@ -50,7 +50,11 @@ func at(ctx context.Context, path string, use access, action func(*place) error)
 	}
 	p, err := locate(ctx, options.Root, path, use)
 	if err == nil {
-		err = errors.Join(cause(action(p)), p.root.Close())
+		err = cause(action(p))
+		if use != writing {
+			err = p.withLookalike(err)
+		}
+		err = errors.Join(err, p.root.Close())
 	}
 	if err != nil {
 		return fmt.Errorf("cannot %s %.200q: %w", use, path, cause(err))
@@ -79,14 +83,14 @@ type contents struct {
 	Content string `json:"content" jsonschema:"The text to write."`
 }
 
-func readFile(ctx context.Context, args pathArgs) (contents, error) {
-	result := contents{Path: args.Path}
+func readFile(ctx context.Context, args readArgs) (fileRead, error) {
+	var result fileRead
 	err := at(ctx, args.Path, reading, func(p *place) error {
 		data, err := p.read(ctx)
 		if err != nil {
 			return err
 		}
-		result.Content, err = fileText(data)
+		result, err = args.decode(ctx, data)
 		return err
 	})
 	return result, err
@@ -120,7 +124,7 @@ type written struct {
 }
 
 func writeFile(ctx context.Context, args contents) (written, error) {
-	return written{args.Path, len(args.Content)}, put(ctx, args, (*place).replace)
+	return written{args.Path, len(args.Content)}, put(ctx, args, replacing)
 }
 
 // Write is write_file for another pack's tool: it obeys the agent's `use files`, or else that pack's defaults.
@@ -129,7 +133,7 @@ func Write(ctx context.Context, path string, data []byte) (err error) {
 	if env.Settings, err = env.SettingsOf("files"); err != nil {
 		return err
 	}
-	return put(toolenv.With(ctx, env), contents{path, string(data)}, (*place).replace)
+	return put(toolenv.With(ctx, env), contents{path, string(data)}, replacing)
 }
 
 type appended struct {
@@ -137,18 +141,31 @@ type appended struct {
 }
 
 func appendFile(ctx context.Context, args contents) (appended, error) {
-	return appended{args.Path}, put(ctx, args, (*place).append)
+	return appended{args.Path}, put(ctx, args, appending)
 }
 
-func put(ctx context.Context, args contents, write func(*place, []byte) error) error {
+type writeMode int
+
+const (
+	replacing writeMode = iota
+	appending
+)
+
+func put(ctx context.Context, args contents, mode writeMode) error {
 	return at(ctx, args.Path, writing, func(p *place) error {
 		if len(args.Content) > maxBytes {
 			return errTooLarge
 		}
+		if err := p.checkMarkers(ctx, args.Content, mode == replacing); err != nil {
+			return err
+		}
 		if err := p.root.MkdirAll(filepath.Dir(p.name), 0o777); err != nil {
 			return err
 		}
-		return write(p, []byte(args.Content))
+		if mode == appending {
+			return p.append([]byte(args.Content))
+		}
+		return p.replace([]byte(args.Content))
 	})
 }
 

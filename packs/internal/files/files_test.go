@@ -50,7 +50,7 @@ func setUp(t *testing.T, files map[string]string) (context.Context, string) {
 
 func TestWriteAppendRead(t *testing.T) {
 	ctx, root := setUp(t, nil)
-	_, err := readFile(ctx, pathArgs{"a"})
+	_, err := readFile(ctx, readArgs{Path: "a"})
 	refused(t, err, `the root folder "root"`)
 	wrote, err := writeFile(ctx, contents{"a/б.txt", "é\r\n"})
 	must(t, err)
@@ -59,14 +59,14 @@ func TestWriteAppendRead(t *testing.T) {
 	}
 	_, err = appendFile(ctx, contents{"a/../a/б.txt", "more"})
 	must(t, err)
-	got, err := readFile(ctx, pathArgs{filepath.Join(root, "a/б.txt")})
+	got, err := readFile(ctx, readArgs{Path: filepath.Join(root, "a/б.txt")})
 	must(t, err)
 	info, err := fileInfo(ctx, pathArgs{"a/б.txt"})
 	must(t, err)
 	if got.Content != "é\r\nmore" || info.Type != "file" || info.Size != 8 || info.Modified == 0 {
 		t.Errorf("read %q, %v", got.Content, info)
 	}
-	_, err = readFile(ctx, pathArgs{"nope"})
+	_, err = readFile(ctx, readArgs{Path: "nope"})
 	refused(t, err, `cannot read "nope": no such file`)
 }
 
@@ -83,7 +83,7 @@ func TestFence(t *testing.T) {
 		"../diary": "outside", "up/diary": "outside", "to-new-outside": "outside", filepath.Join(root, "../diary"): "outside",
 		"loop": "too many", "a\x00": "NUL", strings.Repeat("a/", 3000): "bytes at most",
 	} {
-		_, err := readFile(ctx, pathArgs{path})
+		_, err := readFile(ctx, readArgs{Path: path})
 		refused(t, err, want)
 		_, err = fileInfo(ctx, pathArgs{path})
 		refused(t, err, want)
@@ -100,7 +100,7 @@ func TestFence(t *testing.T) {
 		_, err = appendFile(ctx, contents{path, "x"})
 		refused(t, err, "protected from writing")
 	}
-	if got, err := readFile(ctx, pathArgs{"main.orch"}); err != nil || got.Content != "p" {
+	if got, err := readFile(ctx, readArgs{Path: "main.orch"}); err != nil || got.Content != "p" {
 		t.Errorf("the program reads as %v, %v", got, err)
 	}
 }
@@ -145,7 +145,7 @@ func TestWriteIsAtomic(t *testing.T) {
 			if _, err := writeFile(ctx, contents{"f", strings.Repeat(letter, size)}); err != nil {
 				t.Error(err)
 			}
-			if got, err := readFile(ctx, pathArgs{"f"}); err != nil || got.Content == "" || strings.Count(got.Content, got.Content[:1]) != size {
+			if got, err := readFile(ctx, readArgs{Path: "f"}); err != nil || got.Content == "" || strings.Count(got.Content, got.Content[:1]) != size {
 				t.Errorf("a torn read of %d bytes: %v", len(got.Content), err)
 			}
 		})
@@ -159,7 +159,7 @@ func TestWriteIsAtomic(t *testing.T) {
 func TestPipesNeverHang(t *testing.T) {
 	ctx, root := setUp(t, map[string]string{"f": ""})
 	must(t, syscall.Mkfifo(filepath.Join(root, "pipe"), 0o666))
-	_, err := readFile(ctx, pathArgs{"pipe"})
+	_, err := readFile(ctx, readArgs{Path: "pipe"})
 	refused(t, err, "not a regular file")
 	_, err = writeFile(ctx, contents{"pipe", "x"})
 	refused(t, err, "not a regular file")
@@ -167,7 +167,7 @@ func TestPipesNeverHang(t *testing.T) {
 	refused(t, err, "not a regular file")
 	_, err = listDir(ctx, listArgs{new("pipe")})
 	refused(t, err, "not a folder")
-	_, err = readFile(ctx, pathArgs{"pipe/x"})
+	_, err = readFile(ctx, readArgs{Path: "pipe/x"})
 	refused(t, err, "not a directory")
 	_, err = writeFile(ctx, contents{"pipe/x/y", "x"})
 	refused(t, err, "not a directory")
@@ -178,10 +178,10 @@ func TestPipesNeverHang(t *testing.T) {
 func TestSizeLimit(t *testing.T) {
 	ctx, root := setUp(t, map[string]string{"big": ""})
 	must(t, os.Truncate(filepath.Join(root, "big"), maxBytes))
-	_, err := readFile(ctx, pathArgs{"big"})
+	_, err := readFile(ctx, readArgs{Path: "big"})
 	must(t, err)
 	must(t, os.Truncate(filepath.Join(root, "big"), maxBytes+1))
-	_, err = readFile(ctx, pathArgs{"big"})
+	_, err = readFile(ctx, readArgs{Path: "big"})
 	refused(t, err, "16 MiB")
 	_, err = writeFile(ctx, contents{"big", strings.Repeat("x", maxBytes+1)})
 	refused(t, err, "16 MiB")
@@ -209,12 +209,12 @@ func TestFilesOfSecretsAreProtected(t *testing.T) {
 	ctx = toolenv.With(ctx, env)
 	must(t, os.Link(filepath.Join(root, "keys.txt"), filepath.Join(root, "hard")))
 	for _, path := range []string{"keys.txt", "KEYS.TXT", "alias", "hard", "later.txt"} {
-		_, err := readFile(ctx, pathArgs{path})
+		_, err := readFile(ctx, readArgs{Path: path})
 		refused(t, err, "holds secrets")
 		_, err = writeFile(ctx, contents{path, "B=2"})
 		refused(t, err, "holds secrets")
 	}
-	_, err := readFile(ctx, pathArgs{"plain"})
+	_, err := readFile(ctx, readArgs{Path: "plain"})
 	must(t, err)
 	env.Settings = json.RawMessage(`{"root":"/"}`)
 	_, err = readFile(toolenv.With(ctx, env), pathArgs{"/proc/self/environ"})

@@ -36,13 +36,13 @@ func readLines(ctx context.Context, args linesArgs) (lineRange, error) {
 		if err != nil {
 			return err
 		}
-		text, err := fileText(data)
+		whole, err := readArgs{Path: args.Path}.decode(ctx, data)
 		if err != nil {
 			return err
 		}
 		var content strings.Builder
 		full := false
-		for line := range strings.Lines(text) {
+		for line := range strings.Lines(whole.Content) {
 			result.Total++
 			if result.Total < args.Start || full {
 				continue

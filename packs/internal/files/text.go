@@ -27,7 +27,7 @@ func fileText(data []byte) (string, error) {
 		return text.Decode(data, ""), nil
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
-		return "", errors.New("it is binary, not text")
+		return "", errors.New(`it is binary, not text; if it is UTF-16, give encoding: "utf-16le"`)
 	}
 	var mended strings.Builder
 	for len(data) > 0 {

@@ -54,7 +54,7 @@ func remember(ctx context.Context, args rememberArgs) (remembered, error) {
 	if err != nil {
 		return remembered{}, err
 	}
-	parsed, err := value.ParseJSON(args.Value)
+	parsed, err := value.ParseExact(args.Value)
 	if err != nil {
 		return remembered{}, err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/orchard/orchard/packs/skill"
 )
 
-const description = "Send an HTTP request. Gives the status, and the body, parsed if it is JSON."
+const description = "Send an HTTP request. Gives the status, the headers, and the body, parsed if it is JSON."
 
 // Pack gives the http pack. The machine decides by the method whether a call writes, and whether it may be repeated.
 func Pack() skill.Pack {
@@ -23,21 +23,26 @@ func Pack() skill.Pack {
 }
 
 // Builtin gives the tool that the language calls.
-func Builtin() skill.Skill { return skill.Func("http", description, send, skill.External) }
+func Builtin() skill.Skill { return skill.Func("http", description, sendForCode, skill.External) }
 
 type arguments struct {
 	Method  string            `json:"method" jsonschema:"GET, POST, PUT, PATCH, DELETE, HEAD or OPTIONS."`
 	URL     string            `json:"url" jsonschema:"An http or https URL."`
 	Headers map[string]string `json:"headers,omitempty" jsonschema:"Request headers, by name."`
-	Body    json.RawMessage   `json:"body,omitempty" jsonschema:"A string is sent as it is, and anything else as JSON."`
+	Body    json.RawMessage   `json:"body,omitempty" jsonschema:"A string is sent as it is, and anything else as JSON, or as a form if the Content-Type says so."`
 }
 
-type answer struct {
-	Status int `json:"status"`
-	Body   any `json:"body"` // a string, or a json.RawMessage
+// builtinArguments are those of the language's own call.
+type builtinArguments struct {
+	arguments
+	Full bool `json:"full,omitempty" jsonschema:"Whether to give the response's headers too."`
 }
 
 func send(ctx context.Context, args arguments) (answer, error) {
+	return sendForCode(ctx, builtinArguments{arguments: args})
+}
+
+func sendForCode(ctx context.Context, args builtinArguments) (answer, error) {
 	header := http.Header{}
 	body, contentType := encodeBody(args.Body)
 	if contentType != "" {
@@ -50,15 +55,19 @@ func send(ctx context.Context, args arguments) (answer, error) {
 		// A key read from a file often ends in a line break.
 		header.Set(name, strings.TrimSpace(args.Headers[name]))
 	}
+	form, formType, err := encodeForm(args.Body, header.Get("Content-Type"))
+	if err != nil {
+		return answer{}, err
+	}
+	if formType != "" {
+		body = form
+		header.Set("Content-Type", formType)
+	}
 	response, err := egress.For(ctx).Do(ctx, egress.Request{Method: strings.ToUpper(args.Method), URL: args.URL, Header: header, Body: body})
 	if err != nil {
 		return answer{}, err
 	}
-	text := response.Text()
-	if raw := json.RawMessage(text); json.Valid(raw) {
-		return answer{response.Status, raw}, nil
-	}
-	return answer{response.Status, text}, nil
+	return answerOf(ctx, response, args.Full), nil
 }
 
 func encodeBody(raw json.RawMessage) (body []byte, contentType string) {
