@@ -171,7 +171,7 @@ func TestPipesNeverHang(t *testing.T) {
 	refused(t, err, "not a directory")
 	_, err = writeFile(ctx, contents{"pipe/x/y", "x"})
 	refused(t, err, "not a directory")
-	_, err = readFile(toolenv.With(ctx, toolenv.Env{Dir: filepath.Join(root, "pipe")}), pathArgs{"x"})
+	_, err = readFile(toolenv.With(ctx, toolenv.Env{Dir: filepath.Join(root, "pipe")}), readArgs{Path: "x"})
 	refused(t, err, "not a directory")
 }
 
@@ -217,6 +217,6 @@ func TestFilesOfSecretsAreProtected(t *testing.T) {
 	_, err := readFile(ctx, readArgs{Path: "plain"})
 	must(t, err)
 	env.Settings = json.RawMessage(`{"root":"/"}`)
-	_, err = readFile(toolenv.With(ctx, env), pathArgs{"/proc/self/environ"})
+	_, err = readFile(toolenv.With(ctx, env), readArgs{Path: "/proc/self/environ"})
 	refused(t, err, "holds secrets")
 }
