@@ -27,7 +27,7 @@ func TestCatalog(t *testing.T) {
 	for _, want := range []string{
 		"calculator.calculate[expression] writes=false never=false external=false ",
 		"time.current_time[] writes=false never=false external=false ",
-		"files.read_file[path] writes=false never=false external=false files",
+		"files.read_file[path encoding] writes=false never=false external=false files",
 		"files.write_file[path content] writes=true never=false external=false files",
 		"files.append_file[path content] writes=true never=true external=false files",
 		"files.list_dir[path] writes=false never=false external=false files",

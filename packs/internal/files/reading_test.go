@@ -15,7 +15,7 @@ func TestAnEncodingIsUsedOrAskedFor(t *testing.T) {
 		path, encoding, want string
 		warns                bool
 	}{
-		{"gbk", "GBK", "客户", false}, {"gbk", "", "¿Í»§", true}, {"latin", "", "café", true}, {"latin", "latin1", "café", false},
+		{"gbk", "GBK", "客户", false}, {"gbk", "", "¿\u037b§", true}, {"latin", "", "café", true}, {"latin", "latin1", "café", false},
 		{"latin", "utf-8", "caf\uFFFD", true}, {"wide", "", "h\x00i\x00", true}, {"wide", "utf-16le", "hi", false},
 		{"marked", "", "h", false}, {"plain", "", "é", false},
 	} {
