@@ -42,9 +42,9 @@ func TestOnlyEarlierRunsThatShareStateAreWaitedFor(t *testing.T) {
 	stateful, err := h.cfg.Store.PutProgram(t.Context(), encoded)
 	must(t, err)
 	server.earlier = []Started{
-		{store.Owner{Workflow: "undeployed", FirstRun: "1"}, 1, effect.PinRequest{Agent: "Nobody"}},
-		{store.Owner{Workflow: "stateless", FirstRun: "2"}, 2, effect.PinRequest{Program: h.run.Program}},
-		{store.Owner{Workflow: "late", FirstRun: "3"}, 3, effect.PinRequest{Program: stateful}},
+		{Owner: store.Owner{Workflow: "undeployed", FirstRun: "1"}, Began: 1, Pin: effect.PinRequest{Agent: "Nobody"}},
+		{Owner: store.Owner{Workflow: "stateless", FirstRun: "2"}, Began: 2, Pin: effect.PinRequest{Program: h.run.Program}},
+		{Owner: store.Owner{Workflow: "late", FirstRun: "3"}, Began: 3, Pin: effect.PinRequest{Program: stateful}},
 	}
 	begin := func(began int64) effect.Effect {
 		return effect.Effect{Begin: &effect.Begin{Memories: []string{"Desk"}, Began: began}}
