@@ -33,9 +33,14 @@ func (r *Redactor) MarkedIn(data []byte) (names []string) {
 	if r == nil {
 		return nil
 	}
+	// The data may be JSON, in whose strings each backslash is doubled.
+	found := func(marker string) bool {
+		doubled := strings.ReplaceAll(marker, `\`, `\\`)
+		return bytes.Contains(data, []byte(marker)) || doubled != marker && bytes.Contains(data, []byte(doubled))
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.values)) {
 		written := append(spellings(value.Placeholder(name)), `\u00AB`+name+`\u00BB`, "&laquo;"+name+"&raquo;")
-		if slices.ContainsFunc(written, func(marker string) bool { return bytes.Contains(data, []byte(marker)) }) {
+		if slices.ContainsFunc(written, found) {
 			names = append(names, name)
 		}
 	}
