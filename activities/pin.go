@@ -19,6 +19,7 @@ import (
 	"github.com/orchard/orchard/internal/provider/prices"
 	"github.com/orchard/orchard/internal/secret"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/tool/confine"
 )
 
 // program is stored IR, which all runs of it share and none changes.
@@ -93,6 +94,7 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 	}
 	pinned := effect.Pinned{Program: hash, IR: p.encoded, Store: a.Store.ID(), Machine: req.Machine, Unreadable: map[string]string{}}
 	pinned.Fleet, pinned.HeartbeatTimeoutMS = a.HostQueue != "", a.HeartbeatTimeout.Milliseconds()
+	pinned.Unconfined = p.Agents[0].Workspace() != nil && a.Ceiling.Unconfined && confine.Available() != nil
 	pinned.SkipStart = a.Only != nil && req.Triggered
 	pinned.Searchable = a.Searchable != nil && a.Searchable(ctx)
 	for _, agent := range p.Agents {

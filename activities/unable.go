@@ -8,6 +8,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/tool/confine"
 	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
@@ -77,6 +78,11 @@ func (j *job) unreadable(p *ir.Program) (problems []error) {
 func hostRefusals(p *ir.Program, ceiling toolenv.Ceiling) (refusals []error) {
 	if refusal := ceiling.Refusal(toolenv.ShellHost); refusal != nil && p.RunsCommands() {
 		refusals = append(refusals, refusal)
+	}
+	if p.RunsCommands() && p.Agents[0].Workspace() != nil && !ceiling.Unconfined {
+		if err := confine.Available(); err != nil {
+			refusals = append(refusals, fmt.Errorf("this worker cannot confine a workspace's commands, and lacks --allow-unconfined: %w", err))
+		}
 	}
 	usesMCP := slices.ContainsFunc(p.Agents, func(a ir.Agent) bool { return len(a.MCP) > 0 })
 	if refusal := ceiling.Refusal(effect.MCPResource); refusal != nil && usesMCP {

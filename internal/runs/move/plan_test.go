@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -213,4 +214,20 @@ func TestAReportNamesTheWritesThatMayBeMadeAgain(t *testing.T) {
 	if len(report.Repeats) != 1 || !strings.Contains(report.Repeats[0], "/note") {
 		t.Errorf("the report is %+v", report)
 	}
+}
+
+func TestAMoveKeepsACallOnlyOnTheSameFiles(t *testing.T) {
+	world := func(e effect.Effect) effect.Result {
+		result := effect.Result{Value: json.RawMessage(strconv.Quote(e.Tool.Workspace.Tree))}
+		if e.Tool.Workspace.Saves {
+			result.Tree = e.Tool.Workspace.Tree + "+" + e.Name
+		}
+		return result
+	}
+	r := begin(t, agent("use workspace", `write_file("a", "1"); read_file("a"); throw "a bug"`), world)
+	r.finish()
+	r.mustMove(agent("use workspace", `write_file("a", "1"); read_file("a"); append_file("a", "2"); throw "another"`), contract.Move{})
+	r.expect("failed: another", "append_file")
+	r.mustMove(agent("use workspace", `read_file("a")`), contract.Move{})
+	r.expect("completed: +workspace.open", "read_file")
 }
