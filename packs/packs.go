@@ -29,7 +29,7 @@ func All() []skill.Pack {
 		shell.Pack(),
 		web.Pack(),
 		workspace.Pack(),
-		{Name: effect.BuiltinPack, Skills: []skill.Skill{request.Builtin(), shell.Builtin()}},
+		{Name: effect.BuiltinPack, Skills: append(clock.Builtins(), request.Builtin(), shell.Builtin())},
 	}
 }
 

@@ -26,7 +26,7 @@ func isDeterministic(path string) bool {
 }
 
 // pure has the packages that may be used whole. The cache is keyed by content, so it cannot change a run.
-var pure = strings.Fields(`bytes cmp errors iter math math/big math/bits reflect regexp slices sort strconv strings
+var pure = strings.Fields(`bytes cmp errors iter math math/big math/bits reflect regexp regexp/syntax slices sort strconv strings
 	crypto/sha256 encoding/base64 encoding/binary encoding/hex encoding/json path unicode unicode/utf8 unicode/utf16
 	embed fmt io maps net/url time unsafe github.com/santhosh-tekuri/jsonschema/v5
 	go.temporal.io/api/common/v1 go.temporal.io/api/enums/v1 go.temporal.io/sdk/converter go.temporal.io/sdk/interceptor go.temporal.io/sdk/temporal go.temporal.io/sdk/workflow

@@ -141,6 +141,7 @@ func (r *recording) fill(c *Case, spend string) {
 				turn.When = r.when(prompt)
 				c.Model = append(c.Model, turn)
 			}
+		case e.Tool != nil && e.Tool.Pack == effect.BuiltinPack && e.Tool.Tool == effect.ZoneTool: // a test looks it up
 		case e.Tool != nil && e.Tool.Tool != "":
 			stub := Stub{When: r.when(string(e.Tool.Args)), Lost: result.Lost != ""}
 			if r.canceled[step] {

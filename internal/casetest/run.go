@@ -111,10 +111,9 @@ func (w *world) stubProcedures() error {
 
 // drive answers effects in the order in which they were asked for. Time passes only when nothing else can happen.
 func (w *world) drive(m *machine.Machine) error {
-	var now int64
 	hung := map[int]bool{}
 	for effects := 0; m.Outcome() == nil; {
-		_, more := m.Run(now, sliceFuel)
+		_, more := m.Run(w.now, sliceFuel)
 		out := m.Drain()
 		noteCalls(w.calls, out.Effects, out.Records)
 		delivered := w.post.follow(out)
@@ -149,7 +148,7 @@ func (w *world) drive(m *machine.Machine) error {
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", next.Summary, err)
 		}
-		now = max(now, w.due(next))
+		w.now = max(w.now, w.due(next))
 		m.Resolve(next.Step, result)
 		w.post.ended(next.Step)
 	}

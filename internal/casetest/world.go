@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
@@ -36,6 +38,8 @@ type world struct {
 	stubsUsed map[string][]bool
 	calls     map[int]string
 	post      *post
+	now       int64 // milliseconds since the case began
+	uuids     int
 }
 
 func (w *world) answer(e effect.Effect) (result effect.Result, err error) {
@@ -128,8 +132,12 @@ func (w *world) tool(e effect.Effect) (effect.Result, error) {
 	if stubs := w.Tools[e.Name]; len(stubs) > 0 {
 		return w.stub(e, stubs)
 	}
+	if text, ok := w.invented(e.Tool); ok {
+		return effect.Result{Value: json.RawMessage(strconv.Quote(text))}, nil
+	}
 	tool, ok := w.packs.Lookup(e.Tool.Pack, e.Tool.Tool)
-	if !ok || !slices.Contains(harmless, e.Tool.Pack) {
+	isZone := e.Tool.Pack == effect.BuiltinPack && e.Tool.Tool == effect.ZoneTool
+	if !ok || !isZone && !slices.Contains(harmless, e.Tool.Pack) {
 		return effect.Result{}, fmt.Errorf("the case has no stub for %s under tools", e.Name)
 	}
 	output, err := tool.Call(toolenv.With(w.ctx, toolenv.Env{Facts: w}), e.Tool.Args)
@@ -137,6 +145,22 @@ func (w *world) tool(e effect.Effect) (effect.Result, error) {
 		return effect.Result{Error: toolenv.Failure(err)}, nil
 	}
 	return effect.Result{Value: output}, nil
+}
+
+// caseStart is what now() gives in a case until it has waited.
+var caseStart = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// invented answers now() and uuid() in the same way each time that the case is run.
+func (w *world) invented(call *effect.ToolCall) (text string, ok bool) {
+	switch {
+	case call.Pack != effect.BuiltinPack:
+	case call.Tool == effect.NowTool:
+		return time.UnixMilli(caseStart.UnixMilli() + w.now).UTC().Format(time.RFC3339Nano), true
+	case call.Tool == effect.UUIDTool:
+		w.uuids++
+		return fmt.Sprintf("00000000-0000-4000-8000-%012d", w.uuids), true
+	}
+	return "", false
 }
 
 // stub gives the first stub that fits and is unused; after them all, the last that fits answers again.

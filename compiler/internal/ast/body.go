@@ -44,11 +44,11 @@ type (
 		Head Expr
 		Body *Block
 	}
-	// Try is `try { } catch name { }`.
+	// Try is `try { } catch name { } finally { }`, in which one of the two clauses may be missing.
 	Try struct {
 		source.Span
-		Body, Catch *Block
-		Var         *Ident
+		Body, Catch, Finally *Block
+		Var                  *Ident
 	}
 	// Command is return, break, continue, throw, reply, emit, halt or forget.
 	Command struct {

@@ -11,13 +11,14 @@ type Node interface{ Range() source.Span }
 
 // Members are the declarations of a file or an agent, each kind in source order.
 type Members struct {
-	Uses     []*Use
-	Records  []*RecordDecl
-	Enums    []*EnumDecl
-	Procs    []*Proc
-	Configs  []*Config
-	States   []*Param
-	Handlers []*Proc
+	Uses      []*Use
+	Constants []*Param // only of a file
+	Records   []*RecordDecl
+	Enums     []*EnumDecl
+	Procs     []*Proc
+	Configs   []*Config
+	States    []*Param
+	Handlers  []*Proc
 }
 
 // File is a parsed source file.
@@ -80,7 +81,7 @@ type Variant struct {
 // Param is `name: Type = default`: a parameter, a record field or a state variable.
 type Param struct {
 	Name    *Ident
-	Type    *Type // nil only in a lambda
+	Type    *Type // nil only in a lambda or a constant
 	Default Expr
 }
 

@@ -167,8 +167,8 @@ func (c *checker) budget(e *ast.Budget) facts {
 		if key == "spend" {
 			want = typeOf(ir.TypeMoney)
 		}
-		if got.Kind != ir.TypeNull {
-			c.require(f.Value, got.Type, want, "the budget's %s", key)
+		if got.Kind != ir.TypeNull && (key != "spend" || !isNumber(got.Type)) { // A number is dollars.
+			c.requireLoosely(f.Value, got.Type, want, "the budget's %s", key)
 		}
 		literal, ok := f.Value.(*ast.Literal)
 		if !ok || got.Kind != want.Kind {

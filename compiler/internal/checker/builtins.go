@@ -29,6 +29,10 @@ var builtins = map[string]*Symbol{
 	"shell":      builtin("shell", ir.BuiltinShell, ir.TypeStr, required("cmd", ir.TypeStr), option("check", ir.TypeBool)),
 	"sleep":      builtin("sleep", ir.BuiltinSleep, ir.TypeNull, required("duration", ir.TypeDuration)),
 	"approve":    builtin("approve", ir.BuiltinApprove, ir.TypeBool, required("summary", ir.TypeAny)),
+	"now":        builtin("now", ir.BuiltinNow, ir.TypeTime),
+	"uuid":       builtin("uuid", ir.BuiltinUUID, ir.TypeStr),
+	"min":        builtin("min", ir.BuiltinMin, ir.TypeAny, required("a", ir.TypeAny), required("b", ir.TypeAny)),
+	"max":        builtin("max", ir.BuiltinMax, ir.TypeAny, required("a", ir.TypeAny), required("b", ir.TypeAny)),
 	"env":        {Kind: namespaceOfBuiltins, Name: "env"},
 	"http":       {Kind: namespaceOfBuiltins, Name: "http"},
 	"run":        {Kind: namespaceOfBuiltins, Name: "run"},
@@ -36,7 +40,7 @@ var builtins = map[string]*Symbol{
 
 var (
 	httpMethods = []string{"get", "post", "put", "patch", "delete", "head", "options"}
-	runFields   = map[string]ir.Builtin{"id": ir.BuiltinRunID, "session": ir.BuiltinRunSession}
+	runFields   = map[string]ir.Builtin{"id": ir.BuiltinRunID, "session": ir.BuiltinRunSession, "spend": ir.BuiltinRunSpend}
 )
 
 func (c *checker) builtinMember(owner string, id *ast.Ident) *Symbol {
@@ -52,6 +56,9 @@ func (c *checker) builtinMember(owner string, id *ast.Ident) *Symbol {
 		}
 		c.hintf(id, c.oneOf(id.Name, httpMethods), "unknown method %s", name)
 	default:
+		if id.Name == "spend" {
+			return &Symbol{Kind: Builtin, Name: name, Builtin: ir.BuiltinRunSpend, facts: of(ir.TypeMoney)}
+		}
 		if field, ok := runFields[id.Name]; ok {
 			return &Symbol{Kind: Builtin, Name: name, Builtin: field, facts: of(ir.TypeStr)}
 		}
@@ -65,7 +72,9 @@ func (s *Symbol) IsFunction() bool {
 	switch s.Kind {
 	case Procedure, PackTool, MCPTool:
 		return true
-	case Builtin, Variant:
+	case Builtin:
+		return s.sig != nil
+	case Variant:
 		return len(s.Params()) > 0
 	}
 	return false

@@ -9,6 +9,7 @@ import (
 
 	"github.com/orchard/orchard/compiler/internal/ast"
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -90,7 +91,7 @@ func (c *checker) arguments(e *ast.Call, callee string, sig *signature, visit fu
 			if p.Required() {
 				supplied++
 			}
-			c.require(arg.Value, f.Type, p.Type, "the argument %q of %s", p.Name, callee)
+			c.requireLoosely(arg.Value, f.Type, p.Type, "the argument %q of %s", p.Name, callee)
 			visit(arg.Value, f, p)
 			continue
 		}
@@ -116,10 +117,11 @@ func shortList(items []string) string {
 	return strings.Join(items, ", ")
 }
 
+// isMethod reports whether the name was always a method. One that came later may be a field of the program's own.
 func isMethod(name string) bool {
 	return slices.ContainsFunc([]value.Kind{value.KindStr, value.KindList, value.KindMap}, func(kind value.Kind) bool {
-		_, ok := ir.Methods[kind][name]
-		return ok
+		m, ok := ir.Methods[kind][name]
+		return ok && m.Rule == rules.Always
 	})
 }
 
@@ -151,9 +153,9 @@ func (c *checker) callMethod(e *ast.Call, member *ast.Member) facts {
 		}
 		methods, found = nil, false
 	}
-	if !found {
-		// A map's value may be a function.
-		callable := x.Kind == ir.TypeMap && (isDynamic(*x.Elem) || x.Elem.Kind == typeFunction)
+	// A map's value may be a function, and then comes before a later method.
+	callable := x.Kind == ir.TypeMap && (isDynamic(*x.Elem) || x.Elem.Kind == typeFunction)
+	if !found || callable && !isMethod(name) {
 		if methods != nil && !callable {
 			hint := cmp.Or(MemberHint(name), c.suggest(name, func() []string { return keys(methods) }))
 			c.hintf(member.Name, hint, "unknown method %q of %s", name, x.Kind)
@@ -161,7 +163,7 @@ func (c *checker) callMethod(e *ast.Call, member *ast.Member) facts {
 		if !isMethod(name) { // so it is a function in a field
 			c.invoke(x)
 		}
-		calls := ir.Methods[value.KindList][name].CallsBack()
+		calls := ir.Methods[value.KindList][name].CallsBack() && (isMethod(name) || isDynamic(x.Type))
 		for _, arg := range e.Args {
 			f := c.expr(arg.Value)
 			if calls {
@@ -195,8 +197,6 @@ var pickingMethods = []string{"first", "head", "last", "tail", "values", "filter
 func methodResult(receiver ir.Type, name string, m ir.Method) ir.Type {
 	receiver.Optional = false
 	switch name {
-	case "split", "lines", "keys":
-		return holding(ir.TypeList, typeOf(ir.TypeStr))
 	case "values":
 		return holding(ir.TypeList, *receiver.Elem)
 	case "filter": // it may be what drops the nulls
@@ -205,6 +205,9 @@ func methodResult(receiver ir.Type, name string, m ir.Method) ir.Type {
 		return holding(ir.TypeList, kept)
 	case "reverse", "reversed", "sort", "sort_by", "slice", "remove":
 		return receiver
+	}
+	if m.Elem != "" {
+		return holding(ir.TypeList, typeOf(m.Elem))
 	}
 	return typeOf(m.Result)
 }

@@ -74,7 +74,7 @@ func (c *checker) defaultOf(p *Param) value.Value {
 	switch {
 	case !p.HasDefault || p.folding == folded:
 	case p.folding == folding:
-		c.errorf(p.decl.Name, "the default of %q depends on itself", p.Name)
+		c.errorf(p.decl.Name, "the value of %q depends on itself", p.Name)
 		p.folding = folded
 	default:
 		p.folding = folding
@@ -126,6 +126,8 @@ func (c *checker) evaluateNode(e ast.Expr) (value.Value, error) {
 		switch {
 		case s.Kind == Variant && !s.IsFunction():
 			return value.Variant(s.Enum, s.Name, nil), nil
+		case s.Kind == Constant:
+			return c.defaultOf(s.Field), nil
 		case s.Kind == EnvVar:
 			c.agent.Env = append(c.agent.Env, s.Name)
 			return value.Env(s.Name), nil
@@ -270,7 +272,7 @@ func operate(op token.Kind, x, y value.Value) (value.Value, error) {
 		}
 		return value.Range(x.Int(), y.Int()), nil
 	}
-	order, err := value.Compare(x, y)
+	order, err := value.Order(x, y)
 	holds := map[token.Kind]bool{token.Less: order < 0, token.LessEq: order <= 0, token.Greater: order > 0, token.GreaterEq: order >= 0}
 	return value.Bool(holds[op]), err
 }

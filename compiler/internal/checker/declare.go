@@ -51,7 +51,10 @@ func (c *checker) module(m *Module) {
 	}
 	each(c.declare)
 	each(c.resolveSignatures)
+	c.agent = first
+	c.checkConstants()
 	c.checkDefaults()
+	c.foldConstants()
 	each(c.configure)
 	each(func(_ *ast.Members, a *Agent) {
 		procs := m.Fns
@@ -92,6 +95,9 @@ func (c *checker) declare(members *ast.Members, a *Agent) {
 	}
 	for _, d := range members.Enums {
 		c.declareEnum(add(enum, d.Name), d, names)
+	}
+	for _, d := range members.Constants {
+		add(Constant, d.Name)
 	}
 	for _, d := range members.States {
 		a.States = append(a.States, add(State, d.Name))

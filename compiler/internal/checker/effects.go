@@ -47,6 +47,9 @@ func effectOf(s *Symbol) effect {
 	case PackTool, MCPTool:
 		return effect{worldly, fmt.Sprintf("call the tool %q", s.Name)}
 	case Builtin:
+		if s.Builtin == ir.BuiltinMin || s.Builtin == ir.BuiltinMax {
+			return effect{}
+		}
 		return effect{worldly, "use " + s.Name}
 	case EnvVar:
 		return effect{worldly, "read env." + s.Name}

@@ -267,7 +267,7 @@ func (c *checker) parallel(e *ast.Parallel) facts {
 
 // retry checks the condition as part of the enclosing code, which is how it is lowered.
 func (c *checker) retry(e *ast.Retry) facts {
-	c.require(e.Count, c.expr(e.Count).Type, typeOf(ir.TypeInt), "the count of a retry")
+	c.requireLoosely(e.Count, c.expr(e.Count).Type, typeOf(ir.TypeInt), "the count of a retry")
 	f := c.block(e.Body)
 	if len(e.Until.Params) > 1 {
 		c.errorf(e.Until, "the until condition takes one parameter, the block's value")

@@ -45,6 +45,8 @@ func (c *checker) pattern(arm *ast.Arm, subject facts, def *Symbol) *Symbol {
 	case *ast.Member:
 		s := c.resolve(p)
 		switch {
+		case s != nil && s.Kind == Constant:
+			return nil
 		case s == nil || s.Kind != Variant && s.Kind != unresolved:
 			c.errorf(p, "%q is not a variant of an enum", p.Name.Name)
 		case s.Kind == Variant && def != nil && def.byName[s.Name] != s:
@@ -54,6 +56,10 @@ func (c *checker) pattern(arm *ast.Arm, subject facts, def *Symbol) *Symbol {
 		}
 		return unknown
 	case *ast.Ident:
+		if s := c.findConstant(p); s != nil && !arm.HasPayload {
+			c.Symbols[p] = s
+			return nil
+		}
 		return c.namePattern(p, arm.HasPayload, subject, def)
 	}
 	c.expr(arm.Pattern)

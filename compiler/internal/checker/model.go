@@ -122,6 +122,7 @@ const (
 	MCPTool
 	Builtin
 	EnvVar
+	Constant
 	record
 	enum
 	module
@@ -135,7 +136,7 @@ type Symbol struct {
 	Kind     SymbolKind
 	Name     string
 	Captured bool       // Local: a lambda or a task uses it
-	Field    *Param     // State, or a Local that is a procedure's parameter
+	Field    *Param     // State, Constant, or a Local that is a procedure's parameter
 	Proc     *Proc      // Procedure
 	Enum     string     // Variant: empty if several enums have it
 	Builtin  ir.Builtin // Builtin

@@ -228,10 +228,10 @@ func (c *checker) imported(lib *Symbol, id *ast.Ident) *Symbol {
 		s := cmp.Or(n.types[id.Name], n.values[id.Name], n.variants[id.Name])
 		switch {
 		case s == nil:
-		case s.Kind == record, s.Kind == enum, s.Kind == Variant, s.Kind == Procedure && s.Proc.Func.Kind != ir.FuncTool:
+		case s.Kind == record, s.Kind == enum, s.Kind == Variant, s.Kind == Constant, s.Kind == Procedure && s.Proc.Func.Kind != ir.FuncTool:
 			return s
 		default:
-			c.hintf(id, "an import gives fns, types, enums and skills", "%s.%s is private to its file", lib.Name, id.Name)
+			c.hintf(id, "an import gives fns, types, enums, constants and skills", "%s.%s is private to its file", lib.Name, id.Name)
 			return unknown
 		}
 	}

@@ -67,22 +67,22 @@ func integer[T int | int64](c *checker, to *T, least int64) setter {
 }
 
 func (c *checker) text(to *string) setter {
-	return c.checked("a string", func(v value.Value) bool {
+	return c.wordy(c.checked("a string", func(v value.Value) bool {
 		*to = v.Str()
 		return v.Kind() == value.KindStr
-	})
+	}))
 }
 
 // sealedText also takes a string that reads env.
 func (c *checker) sealedText(to *value.Value) setter {
-	return c.checked("a string", func(v value.Value) bool {
+	return c.wordy(c.checked("a string", func(v value.Value) bool {
 		*to = v
 		return v.IsText()
-	})
+	}))
 }
 
 func (c *checker) texts(to *[]string) setter {
-	return c.checked("a list of strings", func(v value.Value) bool {
+	return c.wordy(c.checked("a list of strings", func(v value.Value) bool {
 		if v.Kind() != value.KindList {
 			return false
 		}
@@ -93,7 +93,7 @@ func (c *checker) texts(to *[]string) setter {
 			*to = append(*to, item.Str())
 		}
 		return true
-	})
+	}))
 }
 
 func (c *checker) duration(toMillis *int64, least int64) setter {
@@ -113,7 +113,7 @@ func (c *checker) duration(toMillis *int64, least int64) setter {
 // word takes a bare word or a string.
 func (c *checker) word(to *string) setter {
 	return func(f *ast.Field) {
-		if id, ok := f.Value.(*ast.Ident); ok {
+		if id, ok := f.Value.(*ast.Ident); ok && c.findConstant(id) == nil {
 			*to = id.Name
 		} else {
 			c.text(to)(f)

@@ -32,7 +32,7 @@ func (c *checker) procedure(p *Proc) {
 
 func (c *checker) result(at ast.Node, f facts) {
 	if c.proc != nil {
-		c.require(at, f.Type, c.proc.Func.Result, "the return value of %q", c.proc.Func.Name)
+		c.requireLoosely(at, f.Type, c.proc.Func.Result, "the return value of %q", c.proc.Func.Name)
 		c.warnSecret(at, f, "a return")
 	}
 }
@@ -77,10 +77,15 @@ func (c *checker) stmt(s ast.Stmt) facts {
 		c.expr(s.Value)
 	case *ast.Try:
 		f := c.block(s.Body)
-		c.scoped(func() {
-			c.bind(s.Var, dynamic, false)
-			f = either(f, c.block(s.Catch))
-		})
+		if s.Catch != nil {
+			c.scoped(func() {
+				c.bind(s.Var, dynamic, false)
+				f = either(f, c.block(s.Catch))
+			})
+		}
+		if s.Finally != nil {
+			c.block(s.Finally)
+		}
 		return f
 	default:
 		return c.expr(s)

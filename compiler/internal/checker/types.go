@@ -164,7 +164,7 @@ func (c *checker) require(at ast.Node, got, want ir.Type, subject string, args .
 }
 
 var (
-	builtinTypes = []string{"any", "bool", "bytes", "duration", "float", "int", "json", "list", "map", "money", "null", "str"}
+	builtinTypes = []string{"any", "bool", "bytes", "duration", "float", "int", "json", "list", "map", "money", "null", "str", "time"}
 	foreignTypes = map[string]string{
 		"string": "str", "text": "str", "integer": "int", "number": "float", "double": "float",
 		"boolean": "bool", "array": "list", "dict": "map", "object": "map", "void": "null",
@@ -258,6 +258,10 @@ func binaryType(op token.Kind, a, b ir.Type) ir.Type {
 	a.Optional, b.Optional = false, false
 	additive := op == token.Plus || op == token.Minus
 	switch {
+	case a.Kind == ir.TypeTime && b.Kind == ir.TypeTime:
+		return typeOf(ir.TypeDuration)
+	case a.Kind == ir.TypeTime && b.Kind == ir.TypeDuration, a.Kind == ir.TypeDuration && isNumber(b) && !additive:
+		return a
 	case isNumber(a) && isNumber(b) && op == token.Slash:
 		return typeOf(ir.TypeFloat)
 	case isNumber(a) && isNumber(b), a.Kind == b.Kind && additive:

@@ -112,6 +112,9 @@ func (c *checker) pack(u *ast.Use) (ir.PackUse, bool) {
 			entries = append(entries, value.Entry{Key: key, Value: v})
 			return optionKinds[kind] == nil || slices.Contains(optionKinds[kind], v.Kind())
 		})
+		if kind == "string" {
+			setters[key] = c.wordy(setters[key])
+		}
 	}
 	seen := c.settings("the options of "+name, u.Options, setters)
 	for _, key := range schema.Required {

@@ -20,7 +20,7 @@ func (in *inferrer) match(e *ast.Match, g *goal) *Type {
 	for _, arm := range e.Arms {
 		mark, takesNull := len(in.trail), false
 		switch s := in.info.Symbols[arm.Pattern]; {
-		case s == nil:
+		case s == nil || s.Kind == checker.Constant:
 			pattern := in.expr(arm.Pattern)
 			in.equatable(arm.Pattern, subject, pattern)
 			takesNull = pattern.Kind == ir.TypeNull

@@ -14,7 +14,7 @@ import (
 var receiverKinds = map[ir.TypeKind]value.Kind{
 	ir.TypeStr: value.KindStr, ir.TypeList: value.KindList, ir.TypeMap: value.KindMap, ir.TypeRecord: value.KindMap,
 	ir.TypeInt: value.KindInt, ir.TypeFloat: value.KindFloat, ir.TypeMoney: value.KindMoney, ir.TypeDuration: value.KindDuration,
-	ir.TypeBool: value.KindBool, ir.TypeEnum: value.KindVariant,
+	ir.TypeBool: value.KindBool, ir.TypeEnum: value.KindVariant, ir.TypeTime: value.KindTime,
 }
 
 func (t *Type) methods() map[string]ir.Method {
@@ -103,6 +103,12 @@ func (in *inferrer) builtinMethod(c *methodCall, m ir.Method) *Type {
 	}
 	if t := in.methodResult(c); t != nil {
 		return t
+	}
+	if m.Elem != "" {
+		return listOf(basic(m.Elem))
+	}
+	if m.Optional {
+		return basic(m.Result).orNull()
 	}
 	return basic(m.Result)
 }

@@ -97,6 +97,12 @@ func resultOf(op token.Kind, x, y *Type) *Type {
 	switch {
 	case x.isNumber() && y.isNumber():
 		return numberResult(op, x, y)
+	case x.Kind == ir.TypeTime && y.Kind == ir.TypeTime && op == token.Minus:
+		return durationType
+	case x.Kind == ir.TypeTime && y.Kind == ir.TypeDuration && additive:
+		return x
+	case x.Kind == ir.TypeDuration && y.Kind == ir.TypeTime && op == token.Plus:
+		return y
 	case x.Kind == y.Kind && isAmount(x) && additive:
 		return x
 	case x.Kind == y.Kind && isAmount(x) && op == token.Slash:
@@ -121,7 +127,7 @@ func resultBeside(op token.Kind, x, y *Type) *Type {
 		known = y
 	}
 	switch {
-	case known.unknown() || isAmount(known):
+	case known.unknown() || isAmount(known) || known.Kind == ir.TypeTime:
 		return anyType
 	case op == token.Plus && known.Kind == ir.TypeStr:
 		return strType

@@ -15,6 +15,9 @@ var paramTypes = map[string]*Type{
 
 // callbackArgs gives the types of what a method passes to its function.
 func callbackArgs(c *methodCall) []*Type {
+	if c.name.Name == "reduce" {
+		return []*Type{anyType, c.receiver.item()}
+	}
 	return []*Type{c.receiver.item()}
 }
 

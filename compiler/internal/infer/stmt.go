@@ -167,7 +167,35 @@ func (in *inferrer) ifChain(e *ast.If, g *goal) *Type {
 	return k.close()
 }
 
+// tryFinally visits the finally as code that may run after any part of the try.
+func (in *inferrer) tryFinally(s *ast.Try, g *goal) *Type {
+	var t *Type
+	k, mark, writes := in.fork(), len(in.trail), len(in.writes)
+	if s.Catch == nil {
+		t = in.value(s.Body, g)
+	} else {
+		t = in.tryCatch(s, g)
+	}
+	k.leave(mark, t)
+	in.mayHaveWritten(writes, false)
+	in.value(s.Finally, discard)
+	quits := in.dead
+	in.dead = true // The way on is that of the try, with what the finally may have written.
+	k.leave(mark, anyType)
+	t = k.close()
+	in.mayHaveWritten(writes, false)
+	in.dead = in.dead || quits
+	return t
+}
+
 func (in *inferrer) try(s *ast.Try, g *goal) *Type {
+	if s.Finally != nil {
+		return in.tryFinally(s, g)
+	}
+	return in.tryCatch(s, g)
+}
+
+func (in *inferrer) tryCatch(s *ast.Try, g *goal) *Type {
 	k, mark, writes, wasInTry := in.fork(), len(in.trail), len(in.writes), in.inTry
 	in.inTry = true
 	k.leave(mark, in.value(s.Body, g))

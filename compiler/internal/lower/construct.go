@@ -28,7 +28,7 @@ func (f *function) arm(arm *ast.Arm, subject int32) int32 {
 	f.emit(pattern, ir.OpLoad, subject)
 	var mismatch []int32
 	switch s := f.Symbols[pattern]; {
-	case s == nil:
+	case s == nil || s.Kind == checker.Constant:
 		f.expr(pattern)
 		f.emit(pattern, ir.OpEqual)
 		mismatch = append(mismatch, f.emit(pattern, ir.OpJumpIfFalse))

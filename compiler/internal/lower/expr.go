@@ -121,6 +121,8 @@ func (f *function) symbol(at ast.Node, s *checker.Symbol, mode int32) {
 			f.emit(at, ir.OpLoadState, f.states[state])
 		}
 		f.emit(at, ir.OpMap, count(f.proc.Agent.States))
+	case s.Kind == checker.Constant:
+		f.emit(at, ir.OpConst, f.namedConstant(s))
 	case s.Kind == checker.EnvVar:
 		f.program.Env = append(f.program.Env, s.Name)
 		f.emit(at, ir.OpEnv, f.text(s.Name))

@@ -18,6 +18,7 @@ type lowering struct {
 	agents  map[*checker.Agent]int
 	states  map[*checker.Symbol]int32
 	consts  map[constKey]int32
+	named   map[*checker.Symbol]int32 // the constants of files, in Consts
 	lists   map[string]int32
 	pending []*checker.Proc
 }
@@ -33,7 +34,7 @@ func Program(main *checker.Module, files []string, info *checker.Info) *ir.Progr
 	l := &lowering{
 		Info: info, program: &ir.Program{Version: ir.Version, Files: files, Types: info.Types},
 		funcs: map[*checker.Proc]int32{}, agents: map[*checker.Agent]int{}, states: map[*checker.Symbol]int32{},
-		consts: map[constKey]int32{}, lists: map[string]int32{},
+		consts: map[constKey]int32{}, lists: map[string]int32{}, named: map[*checker.Symbol]int32{},
 	}
 	if len(main.Agents) > 0 {
 		a := main.Agents[0]
@@ -122,6 +123,14 @@ func (l *lowering) constant(v value.Value) int32 {
 		l.consts[key] = index
 	}
 	return index
+}
+
+// namedConstant stores a file's constant once, however often it is used.
+func (l *lowering) namedConstant(s *checker.Symbol) int32 {
+	if _, stored := l.named[s]; !stored {
+		l.named[s] = l.constant(s.Field.Default)
+	}
+	return l.named[s]
 }
 
 func (l *lowering) text(s string) int32 { return l.constant(value.Str(s)) }

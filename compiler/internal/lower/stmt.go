@@ -33,7 +33,11 @@ func (f *function) stmt(s ast.Stmt, keep bool) {
 		f.ifChain(s, keep)
 		return
 	case *ast.Try:
-		f.try(s, keep)
+		if s.Finally != nil {
+			f.tryFinally(s, keep)
+		} else {
+			f.try(s, keep)
+		}
 		return
 	case *ast.Let:
 		f.expr(s.Value)

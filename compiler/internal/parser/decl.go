@@ -14,11 +14,15 @@ var (
 	handlerKinds   = []string{"start", "message", "schedule", "file"}
 )
 
-// file = { agent | type | enum | fn | use }
+// file = { agent | type | enum | fn | use | constant }
 func (p *parser) topLevel(file *ast.File) {
 	switch t := p.tok(); {
 	case t.Kind == token.Agent:
 		file.Agents = append(file.Agents, p.agent())
+	case t.Kind == token.Let:
+		file.Constants = append(file.Constants, p.constant())
+	case t.Kind == token.Var || t.Text == "const":
+		p.expected("agent, type, enum, fn or use", "a constant is written with let, as in let LIMIT = 10")
 	case t.Kind == token.At || slices.Contains(fileKeywords, t.Text):
 		n := len(file.Procs)
 		p.member(&file.Members)
@@ -63,6 +67,8 @@ func (p *parser) member(m *ast.Members) {
 		m.Enums = append(m.Enums, p.enumDecl())
 	case token.At, token.Fn, token.Tool, token.Skill:
 		m.Procs = append(m.Procs, p.proc())
+	case token.Let:
+		p.expected("a member of the agent, such as model, state, tool, skill or on", "a constant goes at the top of the file, outside the agent")
 	case token.On:
 		m.Handlers = append(m.Handlers, p.handler())
 	default:

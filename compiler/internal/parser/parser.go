@@ -42,7 +42,8 @@ type parser struct {
 	inHole   bool
 	assigned map[string]bool // of the procedure being parsed
 
-	readsWaits bool // `ask` and `receive` may be more than names
+	readsWaits   bool // `ask` and `receive` may be more than names
+	namesFinally bool // the file has `finally` as a name of its own
 
 	failures   int
 	lostMember bool // a declaration could not be read
@@ -64,7 +65,7 @@ func parse(file *source.File, readsWaits bool) *ast.File {
 	p := &parser{file: file, assigned: map[string]bool{}, readsWaits: readsWaits}
 	var balanced bool
 	p.stream, balanced = newStream(lexer.Scan(file))
-	p.stopAtOnce = !balanced
+	p.stopAtOnce, p.namesFinally = !balanced, p.usesFinallyAsName()
 	tree := &ast.File{}
 	for p.skipSeparators(); !p.is(token.EOF); p.skipSeparators() {
 		if !p.attempt(func() { p.topLevel(tree) }) {

@@ -141,10 +141,23 @@ func (p *parser) loop() ast.Stmt {
 	return s
 }
 
-// "try" block "catch" (name | "(" name ")") block
+// "try" block (catch ["finally" block] | "finally" block)
 func (p *parser) try() ast.Stmt {
 	start := p.advance().Start
 	s := &ast.Try{Body: p.block()}
+	if !p.atFinally(false) {
+		p.catch(s)
+	}
+	if p.atFinally(s.Catch != nil) {
+		p.advance()
+		s.Finally = p.block()
+	}
+	s.Span = p.from(start)
+	return s
+}
+
+// catch = "catch" (name | "(" name ")") block
+func (p *parser) catch(s *ast.Try) {
 	p.expect(token.Catch)
 	parenthesized := p.accept(token.LParen)
 	s.Var = p.name("a name for the error")
@@ -152,8 +165,6 @@ func (p *parser) try() ast.Stmt {
 		p.expect(token.RParen)
 	}
 	s.Catch = p.block()
-	s.Span = p.from(start)
-	return s
 }
 
 // "return" [expr] | "break" | "continue" | ("throw"|"reply"|"emit"|"halt"|"forget") expr

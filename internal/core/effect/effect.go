@@ -100,6 +100,14 @@ func (f *Failure) Error() string { return f.Message }
 // They take {method, url, headers?, body?, full?} and {command}, and give {status, headers?, body} and {exit_code, stdout, stderr}.
 const BuiltinPack = "builtin"
 
+// The other tools of BuiltinPack. The first two take nothing and give text.
+// ZoneTool takes {name, from, to}, and gives the list of calendar.Period between those Unix milliseconds.
+const (
+	NowTool  = "now"
+	UUIDTool = "uuid"
+	ZoneTool = "time_zone"
+)
+
 // MemoryPack is the Pack that the statements remember, forget and recall call, whether or not the agent uses it.
 const MemoryPack = "memory"
 

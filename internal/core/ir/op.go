@@ -98,6 +98,9 @@ const (
 	OpAsk      // question options → value of Program.GenTypes[A], or text if A = -1; options is a map or null
 	OpReceive  // name options → as OpAsk; the name is Consts[B], or B = -1 if it is computed
 
+	OpFinally // opens a block; each way out of it but OpLeave goes to A, the block closed, with a value and that way pushed
+	OpResume  // v way → ; goes on leaving in that way, or → v if way is null
+
 	// OpCount is how many operations there are.
 	OpCount
 )
@@ -110,11 +113,12 @@ var opNames = [OpCount]string{
 	"closure", "call", "call_value", "method", "return", "escape_to",
 	"try", "retry", "budget", "leave", "throw", "reply", "halt", "emit",
 	"gen", "delegate", "spawn", "await", "parallel", "tool", "builtin", "env", "ask", "receive",
+	"finally", "resume",
 }
 
 // Branches reports whether the code may go on at the instruction A.
 func (op Op) Branches() bool {
-	return slices.Contains([]Op{OpJump, OpJumpIfFalse, OpAnd, OpOr, OpCoalesce, OpJumpIfNull, OpNext, OpTry, OpRetry}, op)
+	return slices.Contains([]Op{OpJump, OpJumpIfFalse, OpAnd, OpOr, OpCoalesce, OpJumpIfNull, OpNext, OpTry, OpRetry, OpFinally}, op)
 }
 
 func (op Op) String() string { return opNames[op] }
@@ -134,6 +138,11 @@ const (
 	BuiltinApprove                   // summary → true, or throws denied
 	BuiltinRunID                     // → str
 	BuiltinRunSession                // → str
+	BuiltinRunSpend                  // → money
+	BuiltinNow                       // → time
+	BuiltinUUID                      // → str
+	BuiltinMin                       // a, b → the lesser
+	BuiltinMax                       // a, b → the greater
 
 	builtinCount
 )

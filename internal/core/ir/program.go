@@ -124,6 +124,7 @@ const (
 	TypeBytes    TypeKind = "bytes"
 	TypeMoney    TypeKind = "money"
 	TypeDuration TypeKind = "duration"
+	TypeTime     TypeKind = "time"
 	TypeList     TypeKind = "list"
 	TypeMap      TypeKind = "map"
 	TypeRecord   TypeKind = "record"

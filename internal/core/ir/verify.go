@@ -96,7 +96,7 @@ func (v *verifier) function(f *Func) {
 			v.within("state", a, len(v.States))
 		case OpUpdate:
 			v.within("place", a, len(v.Places))
-		case OpJump, OpJumpIfFalse, OpAnd, OpOr, OpCoalesce, OpJumpIfNull, OpNext, OpTry, OpRetry:
+		case OpJump, OpJumpIfFalse, OpAnd, OpOr, OpCoalesce, OpJumpIfNull, OpNext, OpTry, OpRetry, OpFinally:
 			v.within("instruction", a, len(f.Code.Instrs))
 		case OpClosure, OpCall:
 			v.within("function", a, len(v.Funcs))

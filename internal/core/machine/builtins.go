@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/calendar"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/value"
@@ -24,6 +25,10 @@ func (m *Machine) builtin(t *task, which ir.Builtin, args []value.Value) error {
 		t.push(value.Str(m.ID))
 	case ir.BuiltinRunSession:
 		t.push(value.Str(m.Session))
+	case ir.BuiltinRunSpend:
+		return m.spend(t)
+	case ir.BuiltinMin, ir.BuiltinMax:
+		return m.pick(t, which, args)
 	case ir.BuiltinSleep:
 		if err := expect("sleep", args[0], value.KindDuration); err != nil {
 			return err
@@ -60,6 +65,10 @@ func (m *Machine) prepareBuiltin(t *task, which ir.Builtin, args []value.Value) 
 			args[0] = value.Str("")
 		}
 		return m.prepare(t, effect.MemoryPack, recallTool, value.Map(text("query", args[0])))
+	case ir.BuiltinNow:
+		return m.prepare(t, effect.BuiltinPack, ir.Tool{Name: effect.NowTool}, value.Map())
+	case ir.BuiltinUUID:
+		return m.prepare(t, effect.BuiltinPack, ir.Tool{Name: effect.UUIDTool}, value.Map())
 	case ir.BuiltinShell:
 		if !args[0].IsText() {
 			return nil, expect("shell", args[0], value.KindStr)
@@ -117,6 +126,10 @@ func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byt
 // shape gives a tool's result as the builtin that called it does.
 func (c *workerCall) shape(result value.Value) (value.Value, error) {
 	switch *c.Builtin {
+	case ir.BuiltinNow:
+		return calendar.ParseCommon(result.String())
+	case ir.BuiltinUUID:
+		return value.Str(result.String()), nil
 	case ir.BuiltinRecall:
 		return result.Get("facts"), nil
 	case ir.BuiltinRecallOne:

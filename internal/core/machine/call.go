@@ -103,17 +103,19 @@ func bind(name string, params []ir.Field, args []value.Value, labels []string) (
 
 // escape returns from the procedure that made the running lambda; if that is
 // over, or lies beyond a spawn or a parallel, from the lambda itself.
-func (m *Machine) escape(t *task, v value.Value) error {
-	home := t.top().Activation
+func (m *Machine) escape(t *task, home int, v value.Value) error {
 	for owner := t; owner != nil; owner = m.mapperOf(owner) {
 		for i := len(owner.Frames) - 1; i >= 0; i-- {
 			if f := owner.Frames[i]; f.Native == nil && f.Activation == home && !isLambda(&m.program.Funcs[f.Func]) {
+				if m.finallyBeforeReturn(t, owner, i, home, v) {
+					return nil
+				}
 				m.unwind(owner, i+1, nil) // cancelling a map's tasks wakes their owner
 				return m.finish(owner, v)
 			}
 		}
 	}
-	return m.finish(t, v)
+	return m.returnFromFrame(t, v)
 }
 
 // mapperOf gives the task whose concurrent map t works for, if there is one.
@@ -128,6 +130,9 @@ func (m *Machine) mapperOf(t *task) *task {
 
 // reply ends the nearest call that a model made, or else the turn.
 func (m *Machine) reply(t *task, v value.Value) {
+	if m.finallyBeforeReply(t, v) {
+		return
+	}
 	if t.Ambient.ReplyCall == 0 {
 		m.end(completion(v))
 		return

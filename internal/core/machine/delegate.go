@@ -64,7 +64,7 @@ func (m *Machine) startDelegation(t *task) error {
 	if err != nil {
 		return err
 	}
-	limits, err := limitsOf(options.Get("budget"), options.Get("max_steps"), options.Get("tool_calls"))
+	limits, err := m.limitsOf(options.Get("budget"), options.Get("max_steps"), options.Get("tool_calls"))
 	if err != nil {
 		return err
 	}

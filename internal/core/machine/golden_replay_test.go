@@ -121,7 +121,7 @@ func settingsOf(p *ir.Program) (agents []ir.Agent) {
 // TestGoldenRunsCoverTheMachine wants every opcode in a tape's code, and every routine in a tape's snapshot.
 // What no release has yet is listed here until the next one is frozen.
 func TestGoldenRunsCoverTheMachine(t *testing.T) {
-	unreleased := []string{"ask", "receive", "workspace"}
+	unreleased := []string{"ask", "receive", "workspace", "finally", "resume", "reduce", "zone"}
 	var code, snapshots bytes.Buffer
 	for _, tp := range allTapes(t) {
 		code.Write(tp.Pinned.IR)

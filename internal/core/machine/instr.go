@@ -8,6 +8,7 @@ import (
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -46,6 +47,9 @@ func (m *Machine) execute(t *task, in ir.Instr) error {
 		t.locals()[a] = value.Int(int64(len(t.stack))<<32 | int64(len(t.Blocks)))
 	case ir.OpUnwind:
 		mark := t.locals()[a].Int()
+		if m.finallyBeforeJump(t, int(mark&math.MaxUint32)) {
+			return nil
+		}
 		for len(t.Blocks) > int(mark&math.MaxUint32) {
 			m.leaveBlock(t)
 		}
@@ -53,7 +57,7 @@ func (m *Machine) execute(t *task, in ir.Instr) error {
 	case ir.OpPass:
 		return errPasses
 	case ir.OpIterate, ir.OpRepeat:
-		walked, err := walkable(t.pop(), in.Op)
+		walked, err := m.walkable(t.pop(), in.Op)
 		t.locals()[a], t.locals()[a+1] = walked, value.Int(0)
 		if walked.HadGaps() {
 			m.fuel -= int64(2 * walked.Len())
@@ -77,18 +81,23 @@ func (m *Machine) execute(t *task, in ir.Instr) error {
 	case ir.OpMethod:
 		return m.callMethod(t, p.Lists[in.B][0], a, p.Lists[in.B][1:])
 	case ir.OpReturn:
-		return m.finish(t, t.pop())
+		return m.returnFromFrame(t, t.pop())
 	case ir.OpEscapeTo:
-		return m.escape(t, t.pop())
+		return m.escape(t, f.Activation, t.pop())
 
 	case ir.OpTry:
 		t.openBlock(a, "")
+	case ir.OpFinally:
+		t.openBlock(a, "")
+		t.Blocks[len(t.Blocks)-1].Finally = true
+	case ir.OpResume:
+		return m.resumeLeaving(t)
 	case ir.OpRetry:
 		t.openBlock(a, genError)
 		t.Ambient.InRetry = true
 	case ir.OpBudget:
 		given := t.take(3)
-		limits, err := limitsOf(given[0], given[1], given[2])
+		limits, err := m.limitsOf(given[0], given[1], given[2])
 		if err != nil {
 			return err
 		}
@@ -156,7 +165,10 @@ func (t *task) openBlock(handler int, only string) {
 	t.Blocks = append(t.Blocks, block{Frame: len(t.Frames) - 1, Height: len(t.stack), Handler: handler, Only: only, Outer: t.Ambient})
 }
 
-func walkable(v value.Value, op ir.Op) (value.Value, error) {
+func (m *Machine) walkable(v value.Value, op ir.Op) (value.Value, error) {
+	if op == ir.OpRepeat {
+		v = m.asInt(v)
+	}
 	switch kind := v.Kind(); {
 	case op == ir.OpRepeat && kind == value.KindInt:
 		return value.Range(0, v.Int()), nil
@@ -178,7 +190,7 @@ func (m *Machine) read(t *task, in ir.Instr) (err error) {
 		pair := t.take(2)
 		m.chargeSeek(pair[0])
 		m.fuel -= int64(pair[1].Size() / bytesPerFuel)
-		found, err = value.Index(pair[0], pair[1])
+		found, err = value.Index(pair[0], m.keyOf(pair[0], pair[1]))
 	}
 	t.load(found, in)
 	return err
@@ -209,6 +221,7 @@ func (m *Machine) update(t *task, place ir.Place) error {
 	default:
 		variable, m.Changed[place.Index] = &m.Variables[place.Index], true
 	}
+	path, leaf = m.reach(*variable, path, leaf, place.Operator != "")
 	var err error
 	if place.Operator != "" {
 		old := *variable
@@ -237,6 +250,12 @@ func (m *Machine) update(t *task, place ir.Place) error {
 const decimalFuel = 200
 
 func (m *Machine) arith(op byte, a, b value.Value) (value.Value, error) {
+	if value.Scales(op, a, b) {
+		if !m.Version.Has(rules.Library) {
+			return value.Null, value.Mismatch(op, a, b)
+		}
+		m.fuel -= decimalFuel
+	}
 	result, copied, err := value.Arith(op, a, b)
 	m.charge(copied)
 	if result.Kind() == value.KindMoney {
@@ -259,12 +278,13 @@ func (m *Machine) evaluate(t *task, in ir.Instr) (value.Value, error) {
 	case ir.OpLess, ir.OpLessEqual, ir.OpGreater, ir.OpGreaterEqual:
 		pair := t.take(2)
 		m.fuel -= int64(min(pair[0].Size(), pair[1].Size()) / value.ItemSize)
-		order, err := value.Compare(pair[0], pair[1])
+		order, err := m.order(pair[0], pair[1])
 		var holds value.Value
 		smallInts(in.Op, &holds, int64(order), 0)
 		return holds, err
 	case ir.OpRange:
 		pair := t.take(2)
+		pair[0], pair[1] = m.asInt(pair[0]), m.asInt(pair[1])
 		if pair[0].Kind() != value.KindInt || pair[1].Kind() != value.KindInt {
 			return value.Null, value.Errorf("type", "a range needs two ints, not %s and %s", pair[0].TypeName(), pair[1].TypeName())
 		}

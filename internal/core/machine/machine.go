@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/orchard/orchard/internal/core/calendar"
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
@@ -112,6 +113,8 @@ type state struct {
 	DiscardedSteps int64 `json:"discarded_steps,omitempty"`
 	// RequestSuffix ends the IDs of requests after a reset, so that an answer meant for the abandoned branch fits none of them.
 	RequestSuffix string `json:"request_suffix,omitempty"`
+	// Zones has the rules of time zones that workers have given, by zoneLookup.key.
+	Zones map[string][]calendar.Period `json:"zones,omitempty"`
 
 	Ending *Outcome `json:"ending,omitempty"`
 	Done   bool     `json:"done,omitempty"`

@@ -20,6 +20,15 @@ var methods = map[value.Kind]map[string]method{
 	value.KindStr:  strMethods,
 	value.KindList: listMethods,
 	value.KindMap:  mapMethods,
+
+	value.KindInt:      numberMethods,
+	value.KindFloat:    numberMethods,
+	value.KindMoney:    numberMethods,
+	value.KindTime:     timeMethods,
+	value.KindDuration: {"abs": abs, "min": nearer(-1), "max": nearer(1), "to_json": toJSON},
+	value.KindNull:     {"to_json": toJSON},
+	value.KindBool:     {"to_json": toJSON},
+	value.KindVariant:  {"to_json": toJSON},
 }
 
 // callMethod calls a method of the value that lies under n arguments.
@@ -30,18 +39,13 @@ func (m *Machine) callMethod(t *task, name string, n int, labels []string) error
 		t.stack[at] = field
 		return m.callValue(t, n, labels)
 	}
-	kind := receiver.Kind()
-	switch kind {
-	case value.KindSecret:
+	kind := methodKind(receiver)
+	if kind == value.KindSecret {
 		if name != "reveal" || n != 0 {
 			return value.SealedError("given to ." + name)
 		}
 		t.enter(&secretUse{Reveal: true}, 1)
 		return nil
-	case value.KindRange:
-		kind = value.KindList
-	case value.KindRecord:
-		kind = value.KindMap
 	}
 	signature, ok := ir.Methods[kind][name]
 	if !ok || !m.Version.Has(signature.Rule) {
@@ -58,12 +62,15 @@ func (m *Machine) callMethod(t *task, name string, n int, labels []string) error
 	m.fuel -= routineFuel
 	call := methodCall{name, receiver, args, t}
 	m.lend(call)
+	if err := m.fitArguments(call, signature); err != nil {
+		return err
+	}
 	if signature.CallsBack() && (signature.Required > 0 || !args[0].IsNull()) {
 		return m.startWalk(t, call)
 	}
 	result, err := methods[kind][name](m, call)
 	if err != nil {
-		return err
+		return t.awaitZone(call, err)
 	}
 	result.Share()
 	t.push(result)

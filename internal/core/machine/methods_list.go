@@ -26,6 +26,16 @@ var listMethods = map[string]method{
 	}),
 	"any": visiting(func(m *Machine, c methodCall) (value.Value, error) { return anyTrue(m, nil, c.receiver.Items()) }),
 	"all": visiting(func(m *Machine, c methodCall) (value.Value, error) { return allTrue(m, nil, c.receiver.Items()) }),
+
+	"index_of": visiting(indexOfItem),
+	"flatten":  visiting(flatten),
+	"unique":   visiting(unique),
+	"chunks":   visiting(chunks),
+	"zip":      visiting(zip),
+	"min":      ownKeys(least),
+	"max":      ownKeys(greatest),
+	"to_csv":   visiting(toCSV),
+	"to_json":  toJSON,
 }
 
 func (m *Machine) asList(v value.Value) (value.Value, error) {
@@ -129,20 +139,26 @@ func sum(m *Machine, c methodCall) (total value.Value, err error) {
 func (m *Machine) sortBy(items, keys []value.Value) (value.Value, error) {
 	order, keyBytes := make([]int, len(items)), 0
 	for i := range order {
-		// Whatever can be ordered beside the first key can be beside any other.
-		if _, err := value.Compare(keys[0], keys[i]); err != nil {
+		// Lists apart, whatever can be ordered beside the first key can be beside any other.
+		if _, err := m.order(keys[0], keys[i]); err != nil {
 			return value.Null, err
 		}
 		order[i], keyBytes = i, keyBytes+keys[i].Size()
 	}
 	m.charge(len(items) * value.ItemSize)
 	m.fuel -= int64((4*len(items) + keyBytes/(8*value.ItemSize)) * bits.Len(uint(len(items))))
+	mixed := false
 	slices.SortFunc(order, func(a, b int) int {
-		if byKey, _ := value.Compare(keys[a], keys[b]); byKey != 0 {
+		byKey, err := value.Order(keys[a], keys[b])
+		mixed = mixed || err != nil
+		if byKey != 0 {
 			return byKey
 		}
 		return a - b
 	})
+	if mixed {
+		return value.Null, errMixedKeys
+	}
 	sorted := make([]value.Value, len(items))
 	for i, at := range order {
 		sorted[i] = items[at]

@@ -14,6 +14,9 @@ var mapMethods = map[string]method{
 	"keys":     keys,
 	"values":   values,
 	"remove":   remove,
+	"entries":  mapEntries,
+	"merge":    merge,
+	"to_json":  toJSON,
 }
 
 func (m *Machine) chargeEntries(table value.Value) { m.charge(table.Len() * 2 * value.ItemSize) }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -31,6 +32,24 @@ var strMethods = map[string]method{
 	"endswith":    atAnEnd(strings.HasSuffix),
 	"substring":   substring,
 	"parse_json":  parseJSON,
+
+	"index_of":    reading(indexOfText),
+	"pad_start":   reading(pad),
+	"pad_end":     reading(pad),
+	"matches":     matching(matches),
+	"find":        matching(findMatch),
+	"find_all":    matching(findAll),
+	"captures":    matching(captures),
+	"replace_all": matching(replaceAll),
+	"parse_csv":   parseCSV,
+	"parse_time":  parseTime,
+	"to_money":    textToMoney,
+	"sha256":      reading(converting(hashed)),
+	"to_base64":   reading(converting(toBase64)),
+	"from_base64": reading(fromBase64),
+	"url_encode":  reading(urlEncode),
+	"url_decode":  reading(urlDecode),
+	"to_json":     toJSON,
 }
 
 // strFunc is a method of strings that leaves the counting of fuel to its caller.
@@ -87,7 +106,12 @@ func substring(m *Machine, c methodCall) (value.Value, error) {
 func parseJSON(m *Machine, c methodCall) (value.Value, error) {
 	m.fuel -= int64(c.receiver.Size() * parseFuel)
 	m.charge(c.receiver.Size())
-	return m.made(m.readJSON([]byte(strings.TrimPrefix(c.receiver.Str(), "\uFEFF"))))
+	data := []byte(strings.TrimPrefix(c.receiver.Str(), "\uFEFF"))
+	parsed, err := m.readJSON(data)
+	if err != nil && m.Version.Has(rules.Library) {
+		err = value.Located(err, data)
+	}
+	return m.made(parsed, err)
 }
 
 func toInt(c methodCall) (value.Value, error) {

@@ -11,6 +11,8 @@ type walk struct {
 	// settles, if set, reports whether one result makes the others needless.
 	settles func(result value.Value) bool
 	combine func(m *Machine, items, results []value.Value) (value.Value, error)
+	picks   bool // it gives one of the items, and so makes nothing
+	folds   bool // it gives each result to the next call, and so combines nothing
 }
 
 var walks = map[string]walk{
@@ -19,6 +21,12 @@ var walks = map[string]walk{
 	"sort_by": {combine: (*Machine).sortBy},
 	"any":     {combine: anyTrue, settles: value.Value.Truthy},
 	"all":     {combine: allTrue, settles: isFalse},
+
+	"find":     {combine: firstTrue, settles: value.Value.Truthy, picks: true},
+	"group_by": {combine: groupBy},
+	"min":      {combine: least, picks: true},
+	"max":      {combine: greatest, picks: true},
+	"reduce":   {folds: true},
 }
 
 func isFalse(v value.Value) bool { return !v.Truthy() }
@@ -54,6 +62,11 @@ func (m *Machine) startWalk(t *task, c methodCall) error {
 		return err
 	}
 	t.push(list, c.args[0])
+	if walks[c.name].folds {
+		t.push(c.args[1])
+		t.enter(&fold{}, 3)
+		return nil
+	}
 	if len(c.args) < 2 || c.args[1].IsNull() {
 		t.enter(&each{Method: c.name}, 2)
 		return nil
@@ -82,6 +95,9 @@ func (e *each) resume(m *Machine, t *task) error {
 	combined, err := w.combine(m, items, results)
 	if err != nil {
 		return err
+	}
+	if w.picks {
+		return m.finish(t, combined)
 	}
 	return m.finishChecked(t, combined)
 }

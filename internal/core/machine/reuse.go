@@ -143,6 +143,8 @@ func (p *Program) readsFirst(place slotAt) bool {
 			case in.Op == ir.OpJump:
 				starts = append(starts, int(in.A))
 				break path
+			case in.Op == ir.OpResume:
+				starts = append(starts, jumpsOut(code)...)
 			case in.Op.Branches():
 				starts = append(starts, int(in.A))
 			}

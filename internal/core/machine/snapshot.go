@@ -85,6 +85,8 @@ var routines = []struct {
 	{"parallel", reflect.TypeFor[parallel]()},
 	{"concurrent_map", reflect.TypeFor[concurrentMap]()},
 	{"each", reflect.TypeFor[each]()},
+	{"reduce", reflect.TypeFor[fold]()},
+	{"zone", reflect.TypeFor[zoneLookup]()},
 	{"sleep", reflect.TypeFor[pause]()},
 	{"approve", reflect.TypeFor[consent]()},
 	{"connect", reflect.TypeFor[connection]()},

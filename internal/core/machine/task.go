@@ -78,13 +78,14 @@ type ambient struct {
 	ReplyCall int `json:"reply_call,omitempty"`
 }
 
-// block is an open try, retry or budget.
+// block is an open try, finally, retry or budget.
 type block struct {
 	Frame   int     `json:"frame"`
 	Height  int     `json:"height"`
 	Handler int     `json:"handler"` // -1 for a budget
 	Only    string  `json:"only,omitempty"`
 	Outer   ambient `json:"outer"`
+	Finally bool    `json:"finally,omitempty"` // its Handler is a finally
 }
 
 func (t *task) push(values ...value.Value) { t.stack = append(t.stack, values...) }

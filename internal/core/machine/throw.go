@@ -103,6 +103,9 @@ func (m *Machine) throw(t *task, err error) {
 			m.leaveBlock(t)
 			if b.Handler >= 0 && (b.Only == "" || b.Only == e.kind()) && !m.isStop(e) {
 				t.stack, f.PC = append(t.stack[:b.Height], e.value), b.Handler
+				if b.Finally {
+					t.push(e.wayOut())
+				}
 				return
 			}
 		}

@@ -60,6 +60,10 @@ const (
 	WideNumbers
 	// WholeCalls sends an MCP server the nulls that it takes, gives its results a content, and tells a tool when a model calls it.
 	WholeCalls
+	// Library has the standard library's methods, orders lists, scales durations, and gives the position of a fault in JSON.
+	Library
+	// Lenient gives Orchard 3.1's result for a float or text as an index or a count, a number as dollars, and an assignment through a missing map.
+	Lenient
 
 	ruleCount
 )
@@ -87,6 +91,8 @@ var since = [ruleCount]Version{
 	ResultsWarn:         2,
 	WideNumbers:         2,
 	WholeCalls:          2,
+	Library:             2,
+	Lenient:             2,
 }
 
 // Has reports whether a run of this version follows the rule.

@@ -125,7 +125,7 @@ func ParseArgument(p *ir.Program, t ir.Type, text string) (json.RawMessage, erro
 	case t.Kind == ir.TypeStr || t.Kind == ir.TypeBytes:
 		v = value.Str(text)
 	case notJSON != nil && !isWord(t.Kind) && t.Kind != ir.TypeAny && t.Kind != ir.TypeJSON:
-		return nil, fmt.Errorf("expected %s as JSON: %w", p.TypeName(t), notJSON)
+		return nil, fmt.Errorf("expected %s as JSON: %w", p.TypeName(t), value.Located(notJSON, []byte(text)))
 	case notJSON != nil:
 		v = value.Str(text)
 	}

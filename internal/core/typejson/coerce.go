@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/calendar"
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/value"
 )
@@ -44,6 +45,8 @@ func Coerce(p *ir.Program, t ir.Type, v value.Value) (value.Value, error) {
 			entries[i] = value.Entry{Key: def.Fields[i].Name, Value: values[i]}
 		}
 		return value.Record(def.Name, entries...), err
+	case t.Kind == ir.TypeTime && (v.Kind() == value.KindStr || v.Kind() == value.KindTime):
+		return calendar.ParseCommon(v.String())
 	case t.Kind == ir.TypeEnum:
 		return coerceVariant(p, p.Types[t.Def], v)
 	}
@@ -171,7 +174,7 @@ func coerceScalar(kind ir.TypeKind, v value.Value) (value.Value, bool) {
 
 var kindOf = map[ir.TypeKind]value.Kind{
 	ir.TypeNull: value.KindNull, ir.TypeBool: value.KindBool, ir.TypeInt: value.KindInt,
-	ir.TypeMoney: value.KindMoney, ir.TypeDuration: value.KindDuration,
+	ir.TypeMoney: value.KindMoney, ir.TypeDuration: value.KindDuration, ir.TypeTime: value.KindTime,
 }
 
 // Fits reports whether v is a t as it stands.

@@ -19,6 +19,7 @@ const (
 	moneyPattern      = `^-?\$[0-9]+(\.[0-9]+)?$`
 	plainMoneyPattern = `^-?\$?[0-9]+(\.[0-9]+)?$`
 	durationPattern   = `^[0-9]+(ms|s|m|h|d)$`
+	timePattern       = `^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9]{2}:?[0-9]{2})?)?$`
 )
 
 // patternWords say what each of our own patterns stands for.
@@ -26,6 +27,7 @@ var patternWords = map[string]string{
 	moneyPattern:      `money, such as "$12.50"`,
 	plainMoneyPattern: `money, such as "$12.50" or 12.50`,
 	durationPattern:   `a duration, such as "30m" (in ms, s, m, h or d)`,
+	timePattern:       `a time, such as "2026-03-14" or "2026-03-14T09:30:00Z"`,
 }
 
 // OfType gives the schema that a model is asked to answer in.
@@ -108,6 +110,8 @@ func (w *writer) typ(t ir.Type) node {
 		return patterned(moneyPattern, "An amount of money, such as $12.50", "$0.00")
 	case ir.TypeDuration:
 		return patterned(durationPattern, "A duration, such as 30m", "0s")
+	case ir.TypeTime:
+		return patterned(timePattern, "A time in ISO 8601, such as 2026-03-14T09:30:00+01:00, or a date, such as 2026-03-14", "1970-01-01T00:00:00Z")
 	case ir.TypeList:
 		return typed("array").with("items", w.typ(*t.Elem).value())
 	case ir.TypeMap:

@@ -25,15 +25,20 @@ func Arith(op byte, a, b Value) (result Value, copied int, err error) {
 	case a.kind == KindDuration && b.kind == KindDuration && (op == '+' || op == '-'):
 		result, err = intArith(op, a.n, b.n)
 		result.kind, result.aux = KindDuration, min(a.aux, b.aux)
+	case a.kind == KindTime || b.kind == KindTime:
+		result, err = timeArith(op, a, b)
+	case Scales(op, a, b):
+		result, err = scaleDuration(op, a, b)
 	case op == '+':
 		return join(a, b)
 	default:
-		err = mismatch(op, a, b)
+		err = Mismatch(op, a, b)
 	}
 	return result, 0, err
 }
 
-func mismatch(op byte, a, b Value) error {
+// Mismatch refuses an operator's operands.
+func Mismatch(op byte, a, b Value) error {
 	if a.kind == KindSecret || b.kind == KindSecret {
 		return SealedError("used with " + string(op))
 	}
@@ -60,7 +65,7 @@ func join(a, b Value) (joined Value, copied int, err error) {
 		joined = FromParts(slices.Concat(a.Parts(), b.Parts()))
 		copied = joined.Size()
 	default:
-		err = mismatch('+', a, b)
+		err = Mismatch('+', a, b)
 	}
 	return joined, copied, err
 }
@@ -144,7 +149,7 @@ func moneyArith(op byte, a, b Value) (Value, error) {
 			return Float(ratio), nil
 		}
 	default:
-		return Null, mismatch(op, a, b)
+		return Null, Mismatch(op, a, b)
 	}
 	return moneyFrom(r, max(a.aux, b.aux))
 }
@@ -164,10 +169,10 @@ func Negate(v Value) (Value, error) {
 	return Null, Errorf("type", "cannot negate %s", v.TypeName())
 }
 
-// Compare orders two numbers, strings, amounts of money or durations.
+// Compare orders two numbers, strings, amounts of money, durations or times.
 func Compare(a, b Value) (int, error) {
 	switch {
-	case a.kind == b.kind && (a.kind == KindInt || a.kind == KindDuration):
+	case a.kind == b.kind && (a.kind == KindInt || a.kind == KindDuration || a.kind == KindTime):
 		return cmp.Compare(a.n, b.n), nil
 	case a.IsNumber() && b.IsNumber():
 		return compareNumbers(a, b), nil

@@ -168,6 +168,8 @@ func (e *encoder) inline(v Value) Value {
 	switch v.kind {
 	case KindMoney, KindDuration:
 		return tagged(tag, Str(v.String()))
+	case KindTime:
+		return tagged(tag, Int(v.n))
 	case KindList:
 		return List(e.all(nil, v.Items()))
 	case KindMap, KindRecord:
@@ -255,6 +257,8 @@ func (d *decoder) untag(tag string, parts []Value) (Value, error) {
 		return ParseMoney(parts[0].Str())
 	case tag == "duration" && n == 1:
 		return ParseDuration(parts[0].Str())
+	case tag == "time" && n == 1:
+		return Time(parts[0].n)
 	case tag == "map" && n%2 == 0:
 		return Map(pairs(parts)...), nil
 	case tag == "record" && n%2 == 1:

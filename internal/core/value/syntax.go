@@ -1,8 +1,10 @@
 package value
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // maxJSONDepth is how deep encoding/json lets JSON nest.
@@ -10,16 +12,19 @@ const maxJSONDepth = 10_000
 
 // whyNotJSON says what is first wrong with data, or gives "". Programs and models read these
 // words and histories hold them, so they come from here, where no release of Go can change them.
-func whyNotJSON(data []byte) string {
+func whyNotJSON(data []byte) string { return scanJSON(data).fault }
+
+// scanJSON stops at the first fault.
+func scanJSON(data []byte) jsonScanner {
 	s := jsonScanner{data: data}
 	if !s.value(0) {
-		return s.fault
+		return s
 	}
 	s.skipAll(jsonSpace)
 	if s.at < len(data) {
 		s.reject("after top-level value")
 	}
-	return s.fault
+	return s
 }
 
 // jsonScanner's methods report whether all is well so far.
@@ -168,4 +173,16 @@ func (s *jsonScanner) word(word string) bool {
 		}
 	}
 	return true
+}
+
+// Located adds to an error of ParseJSON the line and the column at which data stops being JSON.
+func Located(err error, data []byte) error {
+	s := scanJSON(data)
+	if s.fault == "" {
+		return err
+	}
+	before := data[:s.at]
+	line := bytes.Count(before, []byte("\n")) + 1
+	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
+	return Errorf("type", "%v, at line %d, column %d", err, line, column)
 }

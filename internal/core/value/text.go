@@ -86,6 +86,8 @@ func (p *printer) text(v Value) {
 		p.write(v.moneyText())
 	case KindDuration:
 		p.write(v.durationText())
+	case KindTime:
+		p.write(v.timeText())
 	case KindSecret:
 		for _, part := range v.Parts() {
 			p.write(part.Text)

@@ -25,6 +25,7 @@ const (
 	KindStr
 	KindMoney
 	KindDuration
+	KindTime
 	KindList
 	KindMap
 	KindRecord
@@ -36,7 +37,7 @@ const (
 	KindCell
 )
 
-var kindNames = [...]string{"null", "bool", "int", "float", "str", "money", "duration", "list", "map",
+var kindNames = [...]string{"null", "bool", "int", "float", "str", "money", "duration", "time", "list", "map",
 	"record", "variant", "range", "function", "future", "secret", "cell"}
 
 func (k Kind) String() string { return kindNames[k] }
@@ -148,7 +149,7 @@ func (v Value) IsNumber() bool { return v.kind == KindInt || v.kind == KindFloat
 // HasFields reports whether v is a map or a record.
 func (v Value) HasFields() bool { return v.kind == KindMap || v.kind == KindRecord }
 
-// Int gives an int, a future's task or a duration's milliseconds.
+// Int gives an int, a future's task, or the milliseconds of a duration or a time.
 func (v Value) Int() int64 { return v.n }
 
 // Float gives a number as a float.

@@ -127,7 +127,7 @@ func (p *Point) Replace(result json.RawMessage) (warning string, err error) {
 			warning = fmt.Sprintf("the result is not of the step's type, so the model may be asked again: %v", err)
 		}
 	case p.next.Step == p.step && p.next.Tool != nil:
-		if key := resultKeys[p.next.Tool.Tool]; p.next.Tool.Pack == effect.BuiltinPack && v.Get(key[0]).Kind() != value.KindInt {
+		if key, shaped := resultKeys[p.next.Tool.Tool]; shaped && p.next.Tool.Pack == effect.BuiltinPack && v.Get(key[0]).Kind() != value.KindInt {
 			return "", fmt.Errorf(`%w: the result of %s is an object such as {%q: %s}`, ErrBadStep, p.next.Name, key[0], key[1])
 		}
 		given.Result.Value = result

@@ -89,7 +89,10 @@ func (a *app) rootCommand() *cobra.Command {
 		Short:         "Run Orchard agents durably",
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		Version:       versionLine(),
 	}
+	root.Flags().BoolP("version", "V", false, "show the version of orch")
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)

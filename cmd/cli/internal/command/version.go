@@ -18,17 +18,20 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  orch version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			text := fmt.Sprintf("orch %s (Orchard 3.0, IR %d, machine %d, %s)", version(), ir.Version, machine.Version, runtime.Version())
 			return a.printResult(struct {
 				Version string `json:"version"`
 				IR      int    `json:"ir"`
 				Machine int    `json:"machine"`
 				Go      string `json:"go"`
-			}{version(), ir.Version, machine.Version, runtime.Version()}, text)
+			}{version(), ir.Version, machine.Version, runtime.Version()}, versionLine())
 		},
 	}
 	a.bindJSON(cmd)
 	return cmd
+}
+
+func versionLine() string {
+	return fmt.Sprintf("orch %s (Orchard 3.0, IR %d, machine %d, %s)", version(), ir.Version, machine.Version, runtime.Version())
 }
 
 // release is set by the linker for a release archive.
