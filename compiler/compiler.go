@@ -3,8 +3,9 @@ package compiler
 
 import (
 	"github.com/orchard/orchard/compiler/internal/checker"
-	"github.com/orchard/orchard/compiler/internal/infer"
+	"github.com/orchard/orchard/compiler/internal/load"
 	"github.com/orchard/orchard/compiler/internal/lower"
+	"github.com/orchard/orchard/compiler/internal/parser"
 	"github.com/orchard/orchard/internal/core/ir"
 )
 
@@ -22,19 +23,17 @@ type Options struct {
 // Compile compiles the file at path with its imports. The program is nil if
 // there is any error. Diagnostics are sorted by file and position.
 func Compile(path string, opts Options) (*ir.Program, []Diagnostic) {
-	l := newLoader(path, opts.ReadFile)
-	main, err := l.load(path)
+	checking := checker.Options{Packs: opts.Packs, FilesOptional: opts.CheckOnly}
+	checked, err := load.Check(path, load.Options{Checker: checking, ReadFile: opts.ReadFile, Parse: parser.Parse})
 	if err != nil {
 		return nil, []Diagnostic{{File: path, Severity: SeverityError, Message: "cannot read the file: " + err.Error()}}
 	}
-	info := checker.Check(l.finished, checker.Options{Packs: opts.Packs, ReadText: l.readText, FilesOptional: opts.CheckOnly})
-	infer.Check(l.finished, info, nil)
 	var diagnostics []Diagnostic
-	for _, m := range l.modules {
+	for _, m := range checked.Modules {
 		diagnostics = append(diagnostics, diagnose(m.Source)...)
 	}
 	if opts.CheckOnly || HasErrors(diagnostics) {
 		return nil, diagnostics
 	}
-	return lower.Program(main, l.names, info), diagnostics
+	return lower.Program(checked.Modules[0], checked.Names, checked.Info), diagnostics
 }

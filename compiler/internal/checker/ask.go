@@ -113,6 +113,7 @@ func (c *checker) toolName(e ast.Expr) {
 		return
 	}
 	s := c.find(name)
+	c.noteMention(e, s)
 	isPack := slices.ContainsFunc(c.agent.Config.Packs, func(u ir.PackUse) bool { return u.Pack.Name == name })
 	switch {
 	case s != nil && s.Kind == Procedure && s.Proc.level() == pure:

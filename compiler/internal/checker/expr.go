@@ -139,6 +139,7 @@ func (c *checker) recordLiteral(e *ast.Record) facts {
 		return dynamic
 	}
 	c.Symbols[e.Type] = def
+	c.noteType(e.Type, def)
 	seen := map[string]bool{}
 	for _, f := range e.Fields {
 		got := c.expr(f.Value)

@@ -202,6 +202,8 @@ type Options struct {
 	ReadText func(from *Module, path string) (string, error)
 	// FilesOptional makes a mock script or knowledge file that cannot be read a warning.
 	FilesOptional bool
+	// Notes, if set, is filled in for an editor.
+	Notes *Notes
 }
 
 type checker struct {

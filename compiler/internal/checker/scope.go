@@ -114,6 +114,7 @@ func (c *checker) find(name string) *Symbol {
 }
 
 func (c *checker) undefined(id *ast.Ident) *Symbol {
+	c.noteVisible(id)
 	hint := ""
 	for _, pack := range c.opts.Packs {
 		if slices.ContainsFunc(pack.Tools, func(t ir.Tool) bool { return t.Name == id.Name }) {

@@ -185,6 +185,7 @@ func (c *checker) resolveType(t *ast.Type) ir.Type {
 	if t.Module == nil && c.findType(name) == nil && slices.Contains(builtinTypes, name) {
 		result = typeOf(ir.TypeKind(name))
 	} else if def := c.namedType(t); def != nil {
+		c.noteType(t, def)
 		result = def.facts.Type
 	} else {
 		return anyType

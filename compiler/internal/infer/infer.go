@@ -174,7 +174,7 @@ func (in *inferrer) definition(written ir.Type) *Type {
 		return t
 	}
 	def := in.info.Types[written.Def]
-	t := &Type{Kind: written.Kind, shape: &shape{name: def.Name, origin: fromDeclaration}}
+	t := &Type{Kind: written.Kind, shape: &shape{name: def.Name, origin: fromDeclaration, def: written.Def}}
 	in.defs[written.Def] = t // before its fields, which may lead back to it
 	in.addFields(t.shape, def.Fields)
 	for _, v := range def.Variants {

@@ -54,6 +54,7 @@ const (
 type shape struct {
 	name     string
 	origin   origin
+	def      int // of a declared type, in the checker's Types
 	fields   []Field
 	required []int
 	index    map[string]int // only once there are too many fields to search
@@ -231,6 +232,14 @@ func (t *Type) Fields() []Field {
 		return nil
 	}
 	return t.shape.fields
+}
+
+// Record gives the index of a declared record type among the checker's Types.
+func (t *Type) Record() (def int, ok bool) {
+	if t.Kind != ir.TypeRecord || t.shape == nil || t.shape.origin != fromDeclaration {
+		return 0, false
+	}
+	return t.shape.def, true
 }
 
 // String writes t as source does, where source can.

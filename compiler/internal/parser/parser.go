@@ -66,14 +66,19 @@ func parse(file *source.File, readsWaits bool) *ast.File {
 	var balanced bool
 	p.stream, balanced = newStream(lexer.Scan(file))
 	p.stopAtOnce, p.namesFinally = !balanced, p.usesFinallyAsName()
+	tree := p.declarations()
+	if p.lostMember {
+		return nil
+	}
+	return tree
+}
+
+func (p *parser) declarations() *ast.File {
 	tree := &ast.File{}
 	for p.skipSeparators(); !p.is(token.EOF); p.skipSeparators() {
 		if !p.attempt(func() { p.topLevel(tree) }) {
 			p.lostMember = true
 		}
-	}
-	if p.lostMember {
-		return nil
 	}
 	return tree
 }

@@ -33,6 +33,9 @@ type File struct {
 	Path string
 	Text string // without a BOM, and with LF line ends
 
+	// OnSuggest, if set, is shown each unknown name with the names that could stand in its place.
+	OnSuggest func(name string, candidates []string)
+
 	lineStarts  []int
 	runesBefore []int
 	report

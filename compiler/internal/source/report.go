@@ -74,6 +74,9 @@ func (f *File) CanSuggest() bool { return f.compared < suggestionWork }
 
 // Suggest returns a "did you mean" hint for the candidate nearest to name, or "" if none is near.
 func (f *File) Suggest(name string, candidates []string) string {
+	if f.OnSuggest != nil {
+		f.OnSuggest(name, candidates)
+	}
 	if !f.CanSuggest() {
 		return ""
 	}

@@ -1,4 +1,5 @@
-package compiler
+// Package load reads a main file and its imports, and checks them.
+package load
 
 import (
 	"errors"
@@ -13,7 +14,7 @@ import (
 
 	"github.com/orchard/orchard/compiler/internal/ast"
 	"github.com/orchard/orchard/compiler/internal/checker"
-	"github.com/orchard/orchard/compiler/internal/parser"
+	"github.com/orchard/orchard/compiler/internal/infer"
 	"github.com/orchard/orchard/compiler/internal/source"
 )
 
@@ -23,20 +24,50 @@ const (
 	maxTextBytes = 16 << 20
 )
 
+// Options adjusts Check.
+type Options struct {
+	// Checker lacks only ReadText.
+	Checker checker.Options
+	// ReadFile may be nil, which means Regular.
+	ReadFile func(path string) ([]byte, error)
+	Parse    func(*source.File) *ast.File
+	// Types, if set, is filled in with the inferred types.
+	Types infer.Table
+}
+
+// Program is a checked program. Each module's source has its problems.
+type Program struct {
+	Modules []*checker.Module // the main file first
+	Names   []string          // of Modules, from the main file's folder
+	Info    *checker.Info
+}
+
+// Check fails only if the main file cannot be read.
+func Check(main string, opts Options) (*Program, error) {
+	l := &loader{root: absolute(filepath.Dir(main)), readFile: opts.ReadFile, parse: opts.Parse, byName: map[string]*checker.Module{}}
+	if l.readFile == nil {
+		l.readFile = Regular
+	}
+	if _, err := l.load(main); err != nil {
+		return nil, err
+	}
+	opts.Checker.ReadText = l.readText
+	info := checker.Check(l.finished, opts.Checker)
+	infer.Check(l.finished, info, opts.Types)
+	return &Program{Modules: l.modules, Names: l.names, Info: info}, nil
+}
+
 // loader reads a main file and its imports.
 type loader struct {
 	root     string // the main file's folder
 	readFile func(string) ([]byte, error)
+	parse    func(*source.File) *ast.File
 
 	modules  []*checker.Module // the main file first
 	names    []string          // of modules, from root
 	byName   map[string]*checker.Module
 	open     []string          // the chain of imports being loaded
 	finished []*checker.Module // each after those it imports
-}
-
-func newLoader(main string, readFile func(string) ([]byte, error)) *loader {
-	return &loader{root: absolute(filepath.Dir(main)), readFile: readFile, byName: map[string]*checker.Module{}}
 }
 
 func absolute(file string) string {
@@ -69,7 +100,7 @@ func (l *loader) load(file string) (*checker.Module, error) {
 	m := &checker.Module{Source: text, Index: len(l.modules), Name: name, Dir: path.Dir(name), Imports: map[*ast.Use]*checker.Module{}}
 	l.modules, l.names, l.byName[name] = append(l.modules, m), append(l.names, name), m
 	if readable {
-		m.Tree = parser.Parse(text)
+		m.Tree = l.parse(text)
 	}
 	if m.Tree != nil {
 		l.open = append(l.open, name)
@@ -120,12 +151,8 @@ func (l *loader) readText(from *checker.Module, name string) (string, error) {
 	return text.Text, nil
 }
 
-func (l *loader) read(file string, limit int) (data []byte, err error) {
-	if l.readFile != nil {
-		data, err = l.readFile(file)
-	} else {
-		data, err = readRegular(file, limit+1)
-	}
+func (l *loader) read(file string, limit int) ([]byte, error) {
+	data, err := l.readFile(file)
 	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
 		return nil, pathErr.Err // the diagnostic names the file already
 	}
@@ -135,8 +162,8 @@ func (l *loader) read(file string, limit int) (data []byte, err error) {
 	return data, err
 }
 
-// readRegular reads at most limit bytes. It looks before it opens, since opening a FIFO blocks.
-func readRegular(file string, limit int) ([]byte, error) {
+// Regular reads a file, up to one byte past the largest limit. It looks before it opens, since opening a FIFO blocks.
+func Regular(file string) ([]byte, error) {
 	info, err := os.Stat(file)
 	switch {
 	case err != nil:
@@ -150,6 +177,6 @@ func readRegular(file string, limit int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(f, int64(limit)))
+	data, err := io.ReadAll(io.LimitReader(f, maxTextBytes+1))
 	return data, errors.Join(err, f.Close())
 }
