@@ -42,7 +42,7 @@ func (j *job) callModel(ctx context.Context) effect.Result {
 	request := provider.Request{
 		System: conversation.System, Tools: conversation.Tools, Messages: conversation.Messages,
 		Schema: call.Schema, SchemaName: call.SchemaName,
-		MaxTokens: call.MaxTokens, Temperature: call.Temperature, Quirks: call.Quirks, Turn: call.Turn,
+		MaxTokens: call.MaxTokens, Temperature: call.Temperature, Effort: call.Effort, Quirks: call.Quirks, Turn: call.Turn,
 	}
 	if j.OnText != nil {
 		request.OnText = func(delta string) { j.show(shown.Next(delta)) }

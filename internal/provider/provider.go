@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 )
 
 // Provider is one model at one provider. It is safe for concurrent use.
@@ -47,8 +48,9 @@ type Request struct {
 	SchemaName  string
 	MaxTokens   int
 	Temperature *float64
-	Quirks      []string // those that earlier faults of this model asked for
-	Turn        int      // the position in a mock's script, from 0
+	Effort      ir.Effort // empty leaves it to the model
+	Quirks      []string  // those that earlier faults of this model asked for
+	Turn        int       // the position in a mock's script, from 0
 	// OnText, if set, gets the reply's text as it arrives, on the goroutine that called Complete.
 	OnText func(delta string)
 }

@@ -94,6 +94,7 @@ type ModelReply struct {
 	Finish    Finish        `json:"finish,omitempty"`
 	Tokens    policy.Tokens `json:"tokens"`
 	Estimated bool          `json:"estimated,omitempty"` // the provider reported no usage
+	CutCall   bool          `json:"cut_call,omitempty"`  // it was cut off while it made calls, which are dropped
 	// Transcript answers Keep. Where it is empty, the machine sends these messages again with the next.
 	Transcript string `json:"transcript,omitempty"`
 }

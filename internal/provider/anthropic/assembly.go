@@ -246,7 +246,7 @@ func (a *assembly) reply(req provider.Request, asked request, requestBytes int, 
 	case sdk.StopReasonRefusal:
 		answer.Finish, answer.Text = effect.Refused, cmp.Or(a.explanation, answer.Text)
 	case sdk.StopReasonMaxTokens, sdk.StopReasonModelContextWindowExceeded:
-		answer.Finish = effect.CutOff
+		answer.Finish, answer.CutCall = effect.CutOff, len(answer.Calls) > 0
 	}
 	if answer.Finish != "" {
 		// Its calls may be a mere beginning, and its thinking unsigned.

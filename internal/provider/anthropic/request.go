@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider"
 )
 
@@ -15,16 +16,18 @@ const (
 )
 
 type request struct {
-	Model       string        `json:"model"`
-	MaxTokens   int           `json:"max_tokens"`
-	Stream      bool          `json:"stream"`
-	Temperature *float64      `json:"temperature,omitempty"`
-	Tools       []tool        `json:"tools,omitempty"`
-	System      []block       `json:"system,omitempty"`
-	Messages    []message     `json:"messages"`
-	Output      *outputConfig `json:"output_config,omitempty"`
+	Model       string          `json:"model"`
+	MaxTokens   int             `json:"max_tokens"`
+	Stream      bool            `json:"stream"`
+	Temperature *float64        `json:"temperature,omitempty"`
+	Tools       []tool          `json:"tools,omitempty"`
+	System      []block         `json:"system,omitempty"`
+	Messages    []message       `json:"messages"`
+	Output      outputConfig    `json:"output_config,omitzero"`
+	Thinking    thinkingSetting `json:"thinking,omitzero"`
 
-	wrapped bool // the schema's root was put inside an object
+	noEffort string // the quirk that would leave its effort out, if it has one
+	wrapped  bool   // the schema's root was put inside an object
 }
 
 type tool struct {
@@ -39,7 +42,8 @@ type cacheControl struct {
 }
 
 type outputConfig struct {
-	Format outputFormat `json:"format"`
+	Format *outputFormat `json:"format,omitempty"`
+	Effort ir.Effort     `json:"effort,omitempty"`
 }
 
 type outputFormat struct {
@@ -62,11 +66,12 @@ func newRequest(cfg provider.Config, req provider.Request) request {
 	system := req.System
 	if len(req.Schema) > 0 {
 		if format, fits := fit(req.Schema); fits && !has(schemaInPrompt) {
-			r.Output, r.wrapped = &outputConfig{outputFormat{"json_schema", format.Schema}}, format.Wrapped
+			r.Output.Format, r.wrapped = &outputFormat{"json_schema", format.Schema}, format.Wrapped
 		} else {
 			system = strings.TrimSpace(system + "\n\nAnswer with JSON only, fitting this JSON Schema:\n" + string(req.Schema))
 		}
 	}
+	r.askForEffort(req)
 	r.System = appendText(nil, system)
 	if !has(noCache) {
 		r.markForCache()

@@ -167,7 +167,7 @@ func (a *assembly) reply(req provider.Request, wrapped bool, requestBytes int, m
 	case a.refusal.Len() > 0 || refusedEnding.MatchString(a.finish):
 		answer.Finish, answer.Text = effect.Refused, cmp.Or(a.refusal.String(), answer.Text)
 	case cutEnding.MatchString(a.finish):
-		answer.Finish = effect.CutOff
+		answer.Finish, answer.CutCall = effect.CutOff, len(a.calls.real()) > 0
 	default:
 		calls = a.calls.real()
 		if wrapped {

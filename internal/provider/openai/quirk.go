@@ -84,7 +84,8 @@ func (c chat) remedies(no refusal) []remedy {
 	}
 	hasTools := len(c.Tools) > 0
 	return []remedy{
-		{c.ReasoningEffort == "" && no.says(pointsToResponses, http.StatusNotFound), useResponses, "switching to the Responses API"},
+		{(c.ReasoningEffort == "" || c.noEffort != "") && no.says(pointsToResponses, http.StatusNotFound), useResponses, "switching to the Responses API"},
+		withoutEffort(c.noEffort, no),
 		{no.says(namesTokenLimit) && no.says(unsupported) && !no.says(tooLarge), otherTokenLimit, "sending the limit as " + otherName},
 		{hasTools && no.says(namesReasoning), noReasoning, "turning reasoning off to use tools"},
 		// OpenRouter says so with a 404, and llama.cpp with a 500.
@@ -107,6 +108,7 @@ func (r responsesRequest) remedies(no refusal, atOpenAI bool) []remedy {
 	missing := slices.Contains([]int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}, no.fault.Status) ||
 		errors.Is(no.err, errNotChat) || no.says(namesReasoning) || no.says(wantsChat)
 	return []remedy{
+		withoutEffort(r.noEffort, no),
 		{missing && !atOpenAI, noReasoning, "the Responses API is missing, so turning reasoning off to use tools"},
 		{no.says(namesEncrypted), noEncryptedReasoning, "leaving earlier reasoning out"},
 		{r.Temperature != nil && no.says(namesTemperature), noTemperature, "leaving temperature out"},

@@ -19,11 +19,13 @@ var reasoningModel = regexp.MustCompile(`^(o[1-9]|gpt-([5-9]|[12][0-9]))($|[.-])
 // chat is the SDK's request, with the fields in which it loses information replaced.
 type chat struct {
 	sdk.ChatCompletionRequest
-	Messages    []message  `json:"messages"`
-	Tools       []chatTool `json:"tools,omitempty"`
-	Temperature *float64   `json:"temperature,omitempty"`
+	Messages    []message     `json:"messages"`
+	Tools       []chatTool    `json:"tools,omitempty"`
+	Temperature *float64      `json:"temperature,omitempty"`
+	Reasoning   effortSetting `json:"reasoning,omitzero"`
 
-	wrapped bool // the schema's root was put inside an object
+	noEffort string // the quirk that would leave its effort out, if it has one
+	wrapped  bool   // the schema's root was put inside an object
 }
 
 type chatTool struct {
@@ -94,6 +96,7 @@ func (m *model) newChat(req provider.Request) chat {
 	if len(c.Tools) > 0 && has(noReasoning) {
 		c.ReasoningEffort = sdk.ReasoningEffortNone
 	}
+	c.askForEffort(req, m.config.Provider)
 	system, format := systemAndFormat(req)
 	if format != nil {
 		c.wrapped = format.Wrapped

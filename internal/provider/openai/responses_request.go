@@ -44,8 +44,10 @@ type responsesRequest struct {
 	Include         []sdk.ResponseInclude   `json:"include,omitempty"`
 	Store           bool                    `json:"store"`
 	Stream          bool                    `json:"stream"`
+	Reasoning       effortSetting           `json:"reasoning,omitzero"`
 
-	wrapped bool // the schema's root was put inside an object
+	noEffort string // the quirk that would leave its effort out, if it has one
+	wrapped  bool   // the schema's root was put inside an object
 }
 
 type responsesTool struct {
@@ -61,6 +63,9 @@ func (m *model) newResponsesRequest(req provider.Request) responsesRequest {
 	r := responsesRequest{Model: m.config.Name, Stream: !has(noStream)}
 	if req.MaxTokens > 0 {
 		r.MaxOutputTokens = max(req.MaxTokens, leastOutputTokens)
+	}
+	if r.Reasoning.Effort = req.EffortToSend(); r.Reasoning.Effort != "" {
+		r.noEffort = req.NoEffortQuirk()
 	}
 	if !has(noTemperature) {
 		r.Temperature = req.Temperature

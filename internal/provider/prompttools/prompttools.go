@@ -5,6 +5,7 @@ package prompttools
 import (
 	"context"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
@@ -32,6 +33,7 @@ func Complete(ctx context.Context, req provider.Request,
 	}
 	reply, fault := complete(ctx, plain)
 	if fault != nil || reply.Finish != "" {
+		reply.CutCall = reply.Finish == effect.CutOff && beginsCall.MatchString(reply.Text)
 		return reply, fault
 	}
 	if prose, calls := read(reply.Text, req.Tools); len(calls) > 0 {
@@ -42,6 +44,9 @@ func Complete(ctx context.Context, req provider.Request,
 	live.release(live.text.Len())
 	return reply, nil
 }
+
+// beginsCall matches a text in which a call has begun.
+var beginsCall = regexp.MustCompile(openCall + `|(?m)^\s*\[?\s*\{\s*"name"\s*:\s*"[^"]*"\s*,\s*"arg`)
 
 func describe(tools []effect.ToolDef) string {
 	lines := []string{instructions}
