@@ -19,8 +19,8 @@ const (
 	maxSearchedBytes    = 16 << 20 // of facts, and as much of conversation
 )
 
-// search gives the passages for the goal, from the agent's knowledge and the memory given.
-func (j *job) search(ctx context.Context, memory []recall.Source) ([]string, error) {
+// search gives the passages for the goal, from the agent's knowledge and the memory given. It notes their cost in the result.
+func (j *job) search(ctx context.Context, memory []recall.Source, result *effect.Result) ([]string, error) {
 	if len(j.agent.Knowledge)+len(memory) == 0 {
 		return nil, nil
 	}
@@ -44,7 +44,7 @@ func (j *job) search(ctx context.Context, memory []recall.Source) ([]string, err
 		}
 		query.Knowledge = append(query.Knowledge, source)
 	}
-	return j.library.Search(ctx, query)
+	return j.meteredSearch(ctx, query, result)
 }
 
 func (j *job) embedder(m ir.Model) (_ *recall.Embedder, err error) {

@@ -71,12 +71,14 @@ func (j *job) recall(ctx context.Context) (effect.Result, error) {
 			unshown = append(unshown, exchangeSources(stored[:len(stored)-len(recalled.Conversation)])...)
 		}
 	}
-	var err error
-	recalled.Passages, err = j.search(ctx, unshown)
-	if failure, ok := errors.AsType[*effect.Failure](err); ok {
-		return effect.Result{Error: failure}, nil
+	var result effect.Result
+	passages, err := j.search(ctx, unshown, &result)
+	result.Error, _ = errors.AsType[*effect.Failure](err)
+	if result.Capped = errors.Is(err, recall.ErrOverAllowance); result.Capped || result.Error != nil {
+		return result, nil
 	}
-	return effect.Result{Context: recalled}, err
+	recalled.Passages, result.Context = passages, recalled
+	return result, err
 }
 
 // promptFacts gives the facts that fit, and then one that tells the model of the others.

@@ -127,6 +127,8 @@ func (r *recording) fill(c *Case, spend string) {
 		switch {
 		case result.Unsent && !r.canceled[step]:
 		case e.Approval != nil && r.mail.stopped[step]:
+		case result.Spent > 0:
+			c.Expect.Spend, c.Expect.MaxSpend = "", spend // a test makes no embeddings
 		case e.Model != nil && e.Name == "summary":
 			c.Expect.Spend, c.Expect.MaxSpend = "", spend // a test never compacts
 		case e.Model != nil:
@@ -200,6 +202,9 @@ func turnOf(result effect.Result) (Turn, bool) {
 
 func replyTurn(reply effect.ModelReply, tokens policy.Tokens) Turn {
 	turn := Turn{Text: text(reply.Text), Finish: string(reply.Finish), InputTokens: &tokens.Input, OutputTokens: &tokens.Output, CachedTokens: tokens.Cached, CacheWrites: tokens.CacheWrite}
+	if reply.CutCall { // Its name is not on record.
+		reply.Calls = []effect.Call{{Name: "unknown", Args: "{}"}}
+	}
 	var calls []value.Value
 	for _, call := range reply.Calls {
 		args, err := value.ParseExact([]byte(call.Args))

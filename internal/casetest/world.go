@@ -119,6 +119,9 @@ func (t Turn) reply(step int) (*effect.ModelReply, error) {
 		}
 		reply.Calls = append(reply.Calls, effect.Call{ID: fmt.Sprintf("call_%d_%d", step, i), Name: call.Get("name").Str(), Args: args.String()})
 	}
+	if reply.Finish == effect.CutOff { // A provider drops the calls of such a reply.
+		reply.CutCall, reply.Calls = len(reply.Calls) > 0, nil
+	}
 	return reply, err
 }
 

@@ -93,6 +93,14 @@ func (s *Store) Settle(ctx context.Context, r Reservation, cost policy.Money) er
 	})
 }
 
+// AddTriggerSpend counts a cost for which nothing was reserved.
+func (s *Store) AddTriggerSpend(ctx context.Context, agent string, cost policy.Money) error {
+	return s.write(ctx, func(t *tx) error {
+		t.setSpent([]byte(agent), t.lockSpend([]byte(agent)).Plus(cost))
+		return nil
+	})
+}
+
 // StopTriggers records that a cap has stopped one of the agent's runs. The triggers
 // go on if their spend has been reset since the caller read TriggerSpend.Resets.
 func (s *Store) StopTriggers(ctx context.Context, agent, run string, limit policy.Money, resets int64) error {

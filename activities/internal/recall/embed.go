@@ -47,6 +47,9 @@ type Embedder struct {
 	config   provider.Config
 	endpoint transport.Endpoint
 	request  embeddingRequest
+
+	// Meter counts what its requests cost.
+	Meter Meter
 }
 
 // NewEmbedder checks cfg. Without a name it takes the provider's usual model.
@@ -61,10 +64,13 @@ func NewEmbedder(cfg provider.Config) (*Embedder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Embedder{digest(cfg.Maker() + " " + cfg.Name), cfg, endpoint, request}, nil
+	return &Embedder{id: digest(cfg.Maker() + " " + cfg.Name), config: cfg, endpoint: endpoint, request: request}, nil
 }
 
 func (e *Embedder) embed(ctx context.Context, texts []string) ([][]float32, error) {
+	if !e.Meter.allows(texts) {
+		return nil, ErrOverAllowance
+	}
 	for attempt := 1; ; attempt++ {
 		vectors, fault := e.try(ctx, texts)
 		if fault == nil {
@@ -126,6 +132,7 @@ func (e *Embedder) askOpenAI(ctx context.Context, client link, texts []string) (
 	if err != nil {
 		return nil, err
 	}
+	e.Meter.count(texts, int64(reply.Usage.PromptTokens))
 	slices.SortStableFunc(reply.Data, func(a, b sdk.Embedding) int { return cmp.Compare(a.Index, b.Index) })
 	vectors := make([][]float32, len(reply.Data))
 	for i, item := range reply.Data {
@@ -157,9 +164,13 @@ func (e *Embedder) askOllama(ctx context.Context, client link, texts []string) (
 	defer func() { _ = resp.Body.Close() }()
 	var reply struct {
 		Embeddings [][]float32 `json:"embeddings"`
+		Tokens     int64       `json:"prompt_eval_count"`
 	}
-	err = json.NewDecoder(resp.Body).Decode(&reply)
-	return reply.Embeddings, err
+	if err = json.NewDecoder(resp.Body).Decode(&reply); err != nil {
+		return nil, err
+	}
+	e.Meter.count(texts, reply.Tokens)
+	return reply.Embeddings, nil
 }
 
 // link is the HTTP client of one request. It puts base_url's query back, and sees an error inside a 200.

@@ -57,6 +57,10 @@ func (c *checker) memory(block *ast.Config, m *ir.Memory) {
 		c.settings("embeddings", fields, map[string]setter{
 			"provider": c.choice(&model.Provider, append([]string{"none"}, ir.EmbeddingProviderNames()...)...),
 			"model":    c.sealedText(&model.Name), "api_key": c.sealedText(&model.APIKey), "base_url": c.sealedText(&model.BaseURL),
+			"pricing": c.nestedBlock(func(_ *ast.Ident, fields []*ast.Field) {
+				model.Pricing = &ir.Pricing{Input: value.Int(0), Output: value.Int(0)}
+				c.settings("pricing", fields, map[string]setter{"input_per_mtok": c.rate(&model.Pricing.Input)})
+			}),
 		})
 		if model.Provider != "none" {
 			m.Embeddings = model

@@ -129,16 +129,17 @@ func (c *checker) temperatureOf(at ast.Node, v value.Value) *float64 {
 }
 
 func (c *checker) pricing(name *ast.Ident, fields []*ast.Field) *ir.Pricing {
-	price := func(to *value.Value) setter {
-		return c.checked("a number or money, and not negative", func(v value.Value) bool {
-			*to = v
-			return (v.IsNumber() || v.Kind() == value.KindMoney) && v.Rat().Sign() >= 0
-		})
-	}
 	p, before := &ir.Pricing{Input: value.Int(0), Output: value.Int(0)}, c.file.Errors()
-	seen := c.settings("pricing", fields, map[string]setter{"input_per_mtok": price(&p.Input), "output_per_mtok": price(&p.Output)})
+	seen := c.settings("pricing", fields, map[string]setter{"input_per_mtok": c.rate(&p.Input), "output_per_mtok": c.rate(&p.Output)})
 	if len(seen) < 2 && c.file.Errors() == before {
 		c.file.Warn(name.Span, "pricing lacks input_per_mtok or output_per_mtok, which then counts as free", "")
 	}
 	return p
+}
+
+func (c *checker) rate(to *value.Value) setter {
+	return c.checked("a number or money, and not negative", func(v value.Value) bool {
+		*to = v
+		return (v.IsNumber() || v.Kind() == value.KindMoney) && v.Rat().Sign() >= 0
+	})
 }

@@ -55,6 +55,9 @@ type Result struct {
 	Content string `json:"content,omitempty"`
 	// RetryAfterMS is the Retry-After of an HTTP response.
 	RetryAfterMS int64 `json:"retry_after_ms,omitempty"`
+	// Spent is what a Context paid for embeddings, whether or not it succeeded.
+	Spent policy.Money `json:"spent,omitempty"`
+
 	// Warnings are for people, and come with a success or a failure. A run records each text once.
 	Warnings []string `json:"warnings,omitempty"`
 	// Tree is the hash of the workspace as a call that saves has left it. Without one, it is as it was.
@@ -68,7 +71,7 @@ type Result struct {
 	Lost string `json:"lost,omitempty"`
 	// Unsent is set when nothing was done: the effect was cancelled in the workflow, or a Fault came before any request.
 	Unsent bool `json:"unsent,omitempty"`
-	// Capped is set when a SharedCap refused the call, or cut its Reply off.
+	// Capped is set when a SharedCap or an Allowance refused the call, or a SharedCap cut its Reply off.
 	Capped bool `json:"capped,omitempty"`
 	// Reset is set when the worker saw that the run has been reset to an earlier point.
 	// A never-again call that is not Confirmed is then Unsent.

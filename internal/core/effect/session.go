@@ -1,6 +1,9 @@
 package effect
 
-import "github.com/orchard/orchard/internal/core/value"
+import (
+	"github.com/orchard/orchard/internal/core/policy"
+	"github.com/orchard/orchard/internal/core/value"
+)
 
 // Begin locks the session's memories that have state, in the order given, and loads that state.
 type Begin struct {
@@ -32,6 +35,15 @@ type Variable struct {
 type Context struct {
 	Goal   string `json:"goal"` // cut short; the query for retrieval
 	Egress Egress `json:"egress,omitzero"`
+	// Allowance is set when embeddings count as spend.
+	Allowance *Allowance `json:"allowance,omitempty"`
+}
+
+// Allowance is what a Context may spend on embeddings. One that needs more is answered as Capped.
+type Allowance struct {
+	Most *policy.Money `json:"most,omitempty"` // nil without a cap
+	// Triggers is, in a triggered run, the agent whose triggers share a cap.
+	Triggers string `json:"triggers,omitempty"`
 }
 
 // Recalled answers a Context.

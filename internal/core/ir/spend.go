@@ -18,7 +18,11 @@ func verifyAmounts(p *Program) error {
 		if limit := agent.Policy.MaxSpend; !limit.IsNull() && !isAmount(limit) {
 			return fmt.Errorf("agent %s: max_spend must be money, and not negative", agent.Name)
 		}
-		for _, model := range agent.Models {
+		models := slices.Clip(agent.Models)
+		if embeddings := agent.Memory.Embeddings; embeddings != nil {
+			models = append(models, *embeddings)
+		}
+		for _, model := range models {
 			if price := model.Pricing; price != nil && (!isAmount(price.Input) || !isAmount(price.Output)) {
 				return fmt.Errorf("agent %s: each rate in pricing must be a number or money, and not negative", agent.Name)
 			}

@@ -3,7 +3,6 @@ package machine
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
@@ -15,7 +14,6 @@ import (
 const (
 	maxToolResult = 48 << 10
 	maxQuery      = 4 << 10
-	maxFailures   = 3
 	maxNotes      = 20
 )
 
@@ -28,6 +26,7 @@ const (
 	admitting  phase = "admitting"
 	confirming phase = "confirming"
 	calling    phase = "calling"
+	finishing  phase = "finishing"
 	stopped    phase = "stopped"
 )
 
@@ -47,6 +46,9 @@ type delegation struct {
 	Notes        []string      `json:"notes,omitempty"` // for the result of Calls[0]
 	// Reopened is the answer with which it would have ended, but for a message that has yet to join a request.
 	Reopened *string `json:"reopened,omitempty"`
+
+	ending
+	attempt
 
 	Compaction *compaction `json:"compaction,omitempty"`
 	Compacted  int64       `json:"compacted,omitempty"` // Conversation.Likely after the last one
@@ -132,9 +134,12 @@ func (d *delegation) resume(m *Machine, t *task) error {
 		err = d.compact(m, t)
 	case admitting:
 		err = d.admit(m, t)
+	case finishing:
+		err = d.finish(m, t)
 	case confirming:
 		d.confirm(m, t)
 	case calling:
+		d.noteSuccess(m)
 		d.answer(m, m.show(t.pop()), false)
 	}
 	var breach *policy.Breach
@@ -163,8 +168,12 @@ func (d *delegation) prepare(m *Machine, t *task) error {
 	if memory := agent.Memory; d.Remembers && (memory.Facts || memory.Conversation || memory.Semantic || len(agent.Knowledge) > 0) {
 		result := t.takeResult()
 		if result == nil {
-			m.ask(t, effect.Effect{Name: "memory.load", Context: &effect.Context{Goal: value.Clip(goal, maxQuery), Egress: m.egress(t)}})
+			wanted := effect.Context{Goal: value.Clip(goal, maxQuery), Egress: m.egress(t), Allowance: m.allowance(t, memory)}
+			m.ask(t, effect.Effect{Name: "memory.load", Context: &wanted})
 			return nil
+		}
+		if result.Capped {
+			return m.embeddingsCapped(t)
 		}
 		if err := errorOf(result, "runtime", "loading the agent's memory"); err != nil {
 			return err
@@ -206,6 +215,7 @@ func (d *delegation) think(m *Machine, t *task) error {
 		d.startCompaction(m, t)
 		return nil
 	}
+	d.Model.TakesCutCall = m.Version.Has(rules.WholeEndings) && d.Lapses < maxLapses
 	reply, err := d.Model.advance(m, t, &d.Conversation)
 	if d.Model.InFlight {
 		d.Reopened = nil
@@ -217,21 +227,7 @@ func (d *delegation) think(m *Machine, t *task) error {
 	if reply == nil {
 		return err
 	}
-	if len(reply.Calls) > 0 {
-		d.Calls, d.Phase = reply.Calls, admitting
-	} else if !d.reopens(m, reply.Text) {
-		return d.conclude(m, t, "ok", reply.Text)
-	}
-	return nil
-}
-
-// reopens reports whether a message has come that the model must hear before it may end with an answer.
-func (d *delegation) reopens(m *Machine, answer string) bool {
-	if !d.Model.Steerable || !m.hasMessages() || m.Stop != nil {
-		return false
-	}
-	d.Reopened = &answer
-	return true
+	return d.follow(m, t, reply)
 }
 
 func (d *delegation) conclude(m *Machine, t *task, outcome, answer string) error {
@@ -242,124 +238,6 @@ func (d *delegation) conclude(m *Machine, t *task, outcome, answer string) error
 	}
 	d.Span.close(m, t, outcome, answer)
 	return m.finish(t, value.Str(answer))
-}
-
-func (m *Machine) argumentsOf(call effect.Call) (value.Value, error) {
-	if strings.TrimSpace(call.Args) == "" {
-		return value.Map(), nil
-	}
-	args, err := m.readJSON([]byte(call.Args))
-	if err == nil && !args.HasFields() {
-		err = errors.New("the arguments must be a JSON object")
-	}
-	return args, badArguments(call.Name, err)
-}
-
-// admit counts the model's next call, or ends the delegation if that is task_complete.
-func (d *delegation) admit(m *Machine, t *task) error {
-	call := d.Calls[0]
-	args, err := m.argumentsOf(call)
-	if result, given := args.Lookup("result"); call.Name == taskComplete.Name && given {
-		if !d.reopens(m, result.String()) {
-			return d.conclude(m, t, "ok", result.String())
-		}
-		d.postponeEnd()
-		return nil
-	}
-	if ok, err := m.countToolCall(t); !ok {
-		return err
-	}
-	if err == nil {
-		call.Args = m.show(args) // the same call, however it was spelt
-	}
-	_, agent := m.here(t)
-	d.Key, d.Phase = digest(fmt.Sprint(agent, call.Name, "\x00", call.Args)), confirming
-	m.Ledger.Scopes[d.Span.Scope].Outside, t.Ambient.Repeating = false, false
-	return nil
-}
-
-// postponeEnd answers task_complete, and the calls after it, which would never have been made.
-func (d *delegation) postponeEnd() {
-	for _, call := range d.Calls {
-		d.Conversation.add(effect.Message{Role: effect.Tool, CallID: call.ID, Text: "Not done: the user has sent another message, which follows."})
-	}
-	d.Calls, d.Phase = nil, thinking
-}
-
-// confirm starts the call, unless it must be refused; the model is told of a refusal.
-func (d *delegation) confirm(m *Machine, t *task) {
-	call := d.Calls[0]
-	_, agent := m.here(t)
-	args, err := m.argumentsOf(call)
-	switch {
-	case call.Name == taskComplete.Name:
-		err = badArguments(call.Name, errors.New(`give an object with "result"`))
-	case !slices.Contains(d.Offered, call.Name):
-		err = value.Errorf("name", "there is no tool %q; the tools are %s", value.Clip(call.Name, 100), strings.Join(d.Offered, ", "))
-	case m.Failures[d.Key] >= maxFailures:
-		err = value.Errorf("policy", "this call of %s has failed %d times and is disabled; try something else", call.Name, maxFailures)
-	case err == nil && m.UnknownOutcomes[d.Key]:
-		var ok bool
-		if ok, err = m.approved(t, "repeat", fmt.Sprintf("%s %s again, though it may have taken effect", call.Name, args)); !ok && err == nil {
-			return
-		}
-	}
-	if err == nil {
-		t.Ambient.Repeating = m.UnknownOutcomes[d.Key]
-		delete(m.UnknownOutcomes, d.Key)
-		d.Phase = calling
-		err = m.callByModel(t, m.findTool(agent, call.Name, false), args)
-	}
-	if err != nil {
-		e := m.asThrown(err)
-		m.decide(t, "tool", "refused", "%s", e)
-		m.recordRefusal(t, call.Name, call.Args, e)
-		d.fail(m, e)
-	}
-}
-
-func (d *delegation) catch(m *Machine, t *task, err *thrown) bool {
-	switch {
-	case m.isStop(err) && !d.Throws:
-		d.Phase = stopped
-	case m.isStop(err) || d.Phase != calling:
-		return false
-	default:
-		d.fail(m, err)
-	}
-	t.stack = t.stack[:t.top().Base+1]
-	return true
-}
-
-func (d *delegation) fail(m *Machine, err *thrown) {
-	m.Failures[d.Key]++
-	if err.kind() == unknownOutcome {
-		m.UnknownOutcomes[d.Key] = true
-		d.answer(m, unknownOutcome+": "+err.Error(), true)
-		return
-	}
-	d.answer(m, err.Error(), true)
-}
-
-// answer gives the model the result of its call.
-func (d *delegation) answer(m *Machine, text string, failed bool) {
-	if len(text) > maxToolResult {
-		note := fmt.Sprintf("\n[cut: the result has %d bytes]", len(text))
-		text = value.Clip(text, maxToolResult-len(note)) + note
-	}
-	if m.Ledger.Scopes[d.Span.Scope].Outside {
-		text = fence(text)
-	}
-	text = strings.Join(append(d.Notes, text), "\n")
-	d.Notes = nil
-	if failed {
-		text = value.Map(entry("error", value.Str(text))).String()
-	}
-	d.Conversation.add(effect.Message{Role: effect.Tool, CallID: d.Calls[0].ID, Text: text, IsError: failed})
-	d.Calls, d.Phase = d.Calls[1:], admitting
-	if len(d.Calls) == 0 {
-		d.Phase = thinking
-	}
 }
 
 func (d *delegation) abort(m *Machine, t *task, err *thrown) { d.Span.abandon(m, t, err) }

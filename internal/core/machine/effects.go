@@ -138,6 +138,7 @@ func (m *Machine) Resolve(step int, result effect.Result) {
 	if p.Reservation != nil {
 		m.settle(p, result)
 	}
+	m.chargeEmbeddings(p, result)
 	if call := p.Effect.Tool; call != nil && call.NeverAgain && !result.Unsent && (result.Lost != "" || p.Canceled) {
 		m.UnknownOutcomes[effectKey(call)] = true
 	}

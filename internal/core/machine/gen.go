@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/typejson"
 	"github.com/orchard/orchard/internal/core/value"
 )
@@ -74,7 +75,11 @@ func (g *generation) resume(m *Machine, t *task) error {
 		return m.finish(t, value.Str(reply.Text))
 	}
 	m.charge(len(reply.Text))
-	v, err := typejson.FromReply(m.program.Program, m.program.GenTypes[g.Type], reply.Text)
+	read := typejson.FromReply
+	if m.Version.Has(rules.MendedReplies) {
+		read = typejson.FromMendedReply
+	}
+	v, err := read(m.program.Program, m.program.GenTypes[g.Type], reply.Text)
 	if err == nil {
 		return m.finish(t, m.widen(v))
 	}

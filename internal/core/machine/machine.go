@@ -92,7 +92,8 @@ type state struct {
 	MockTurns       map[string]int      `json:"mock_turns"` // by script
 	Quirks          map[string][]string `json:"quirks"`     // by modelKey
 	Servers         map[string]*server  `json:"servers,omitempty"`
-	Windows         map[string]int64    `json:"windows,omitempty"` // learnt from overflows, by modelKey
+	Windows         map[string]int64    `json:"windows,omitempty"`      // learnt from overflows, by modelKey
+	SeenChanges     map[string]bool     `json:"seen_changes,omitempty"` // that have cleared Failures
 	// FoundEmpty has the variables that another worker than the first could read, and whether each is set to nothing.
 	FoundEmpty map[string]bool `json:"found_empty,omitempty"`
 	Revealed   []string        `json:"revealed,omitempty"`

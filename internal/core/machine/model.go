@@ -34,6 +34,8 @@ type modelCall struct {
 	// Shrinks is set when the caller answers errOverflow by making the conversation smaller.
 	Shrinks bool `json:"shrinks,omitempty"`
 	Partial bool `json:"partial,omitempty"` // a reply that was cut off will do, as no program sees it
+	// TakesCutCall is set when the caller has the model try again after a reply that was cut off in a call.
+	TakesCutCall bool `json:"takes_cut_call,omitempty"`
 	// Steerable lets people's messages join its requests, and Heard has those that did.
 	Steerable bool     `json:"steerable,omitempty"`
 	Heard     []string `json:"heard,omitempty"`
@@ -236,7 +238,7 @@ func (c *modelCall) cutByCap(m *Machine, t *task) error {
 func (c *modelCall) conclude(m *Machine, agent int, talk *conversation, reply *effect.ModelReply) (*effect.ModelReply, error) {
 	done := *c
 	c.tries = tries{}
-	if reply.Finish == "" || (c.Partial && reply.Finish == effect.CutOff) {
+	if reply.Finish == "" || reply.Finish == effect.CutOff && (c.Partial || c.TakesCutCall && reply.CutCall && done.Lowered == nil) {
 		talk.accept(done.Model, reply)
 		return reply, nil
 	}

@@ -161,6 +161,7 @@ func (c *workerCall) resume(m *Machine, t *task) error {
 	if err != nil {
 		return err
 	}
+	m.noteWrite(t, c)
 	return m.finish(t, v)
 }
 

@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
@@ -81,6 +82,7 @@ func (m *Machine) useMessages(t *task) (texts []string) {
 	for _, k := range slices.Clone(m.Inbox.Kept) {
 		if k.isMessage() {
 			m.use(k)
+			m.noteChange("message " + strconv.Itoa(k.Receipt.Number)) // Its sender may have mended something.
 			m.charge(len(k.Body))
 			m.record(t, effect.Record{Kind: "steer", Text: value.Clip(k.Body, maxEmitText), By: k.By})
 			texts = append(texts, k.Body)

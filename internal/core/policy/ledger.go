@@ -187,6 +187,20 @@ func (l *Ledger) CountToolCall(scope int, delegated bool) {
 	}
 }
 
+// Left gives what is not yet spent under the tightest cap on spend, and that cap, which is nil if there is none.
+func (l *Ledger) Left(scope int) (left Money, tightest *Breach) {
+	for id, s := range l.Chain(scope) {
+		limit := s.Limit(MaxSpend)
+		if limit == nil {
+			continue
+		}
+		if here := max(Money(limit.Allowed())-s.Spent-s.Unconfirmed, 0); tightest == nil || here < left {
+			left, tightest = here, &Breach{Scope: id, Limit: *limit}
+		}
+	}
+	return left, tightest
+}
+
 // UsefulTokens is the shortest reply that is worth asking for.
 const UsefulTokens = 64
 

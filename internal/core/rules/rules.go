@@ -64,6 +64,8 @@ const (
 	Library
 	// Lenient gives Orchard 3.1's result for a float or text as an index or a count, a number as dollars, and an assignment through a missing map.
 	Lenient
+	// EmbeddingsCost counts embeddings as spend, within the caps.
+	EmbeddingsCost
 
 	ruleCount
 )
@@ -88,6 +90,7 @@ var since = [ruleCount]Version{
 	BreakersReset:       2,
 	MendedReplies:       2,
 	BilledCosts:         2,
+	EmbeddingsCost:      2,
 	ResultsWarn:         2,
 	WideNumbers:         2,
 	WholeCalls:          2,

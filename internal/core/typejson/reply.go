@@ -14,6 +14,12 @@ import (
 // FromReply reads a model's reply as a t. The value may stand in a code fence,
 // in prose, or after a think block.
 func FromReply(p *ir.Program, t ir.Type, reply string) (value.Value, error) {
+	return readReply(p, t, reply, Coerce)
+}
+
+type coercion func(*ir.Program, ir.Type, value.Value) (value.Value, error)
+
+func readReply(p *ir.Program, t ir.Type, reply string, coerce coercion) (value.Value, error) {
 	wantsText := t.Kind == ir.TypeStr || t.Kind == ir.TypeBytes
 	text := withoutThinking(reply, wantsText)
 	whole, notJSON := value.ParseWritten([]byte(text))
@@ -24,7 +30,7 @@ func FromReply(p *ir.Program, t ir.Type, reply string) (value.Value, error) {
 		return value.Str(text), nil
 	}
 	if notJSON == nil {
-		return Coerce(p, t, whole)
+		return coerce(p, t, whole)
 	}
 	pieces := embedded(text)
 	likely := slices.DeleteFunc(slices.Clone(pieces), incidental.MatchString)
@@ -37,7 +43,7 @@ func FromReply(p *ir.Program, t ir.Type, reply string) (value.Value, error) {
 			}
 			v = value.Str(candidate)
 		}
-		if v, err = Coerce(p, t, v); err == nil {
+		if v, err = coerce(p, t, v); err == nil {
 			return v, nil
 		} else if first == nil {
 			first = err

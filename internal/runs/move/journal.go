@@ -161,8 +161,11 @@ func (j *Journal) computes(now int64) {
 func (e *entry) neverAgain() bool { return e.effect.Tool != nil && e.effect.Tool.NeverAgain }
 
 func (e *entry) cost() policy.Money {
-	if e.result == nil || e.result.Reply == nil {
+	if e.result == nil {
 		return 0
+	}
+	if e.result.Reply == nil {
+		return e.result.Spent
 	}
 	return e.price.Cost(e.result.Reply.Tokens)
 }

@@ -209,6 +209,7 @@ func (b *builder) resolved(now int64, given contract.Given) {
 	n.MS = now - b.origin - n.StartMS
 	outcome, text := describe(n, given.Result)
 	n.Outcome, n.Text = outcome, value.Clip(text, maxText)
+	n.Spend = given.Result.Spent
 	if reply := given.Result.Reply; reply != nil {
 		n.Spend, n.InputTokens, n.OutputTokens = n.price.Cost(reply.Tokens), reply.Tokens.Prompt(), reply.Tokens.Output
 	}

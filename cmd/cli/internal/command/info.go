@@ -120,6 +120,9 @@ func (info *agentInfo) addAgent(p *service.Program, index int) {
 func (info *agentInfo) addSpend(p *service.Program) {
 	env, costs := p.LocalEnv(), false
 	for _, agent := range p.Agents {
+		if embeddings := agent.Memory.Embeddings; embeddings != nil && (embeddings.Pricing != nil || !ir.ProviderNamed(embeddings.Provider).Free) {
+			costs = true
+		}
 		for _, model := range agent.Models {
 			shown := model.Provider + "/" + model.Name.String()
 			if model.Block != "" {
