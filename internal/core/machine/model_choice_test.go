@@ -113,6 +113,7 @@ func TestMaxTokensFitsTheModel(t *testing.T) {
 		{reasons, "effort: none", `gen "a"`, 4096},
 		{effect.ModelInfo{}, "effort: low", `delegate "a" with { effort: high }`, 64000},
 		{effect.ModelInfo{Reasons: true, MaxOutput: 8192}, "", `gen "a"`, 8192},
+		{effect.ModelInfo{MaxOutput: 8192}, "max_tokens: 9000", `gen "a"`, 9000},
 		{effect.ModelInfo{Window: 6000}, "", `delegate "a"`, 3000},
 		{effect.ModelInfo{Window: 6000}, "context_window: 100000", `delegate "a"`, 4096},
 	} {

@@ -23,10 +23,12 @@ func (c choice) thinkingRoom(m *Machine, agent, model int) int {
 // replyLimit is max_tokens, which may take no more than half of the window from a conversation that must go on.
 func (c *modelCall) replyLimit(m *Machine, agent, model int) int {
 	declared, window := m.program.Agents[agent].Models[model], m.contextWindow(agent, model)
-	limit := cmp.Or(c.MaxTokens, declared.StatedMaxTokens(), declared.MaxTokens+c.thinkingRoom(m, agent, model))
+	usual := declared.MaxTokens + c.thinkingRoom(m, agent, model)
 	if most := m.known(agent, model).MaxOutput; most > 0 {
-		limit = min(limit, most)
+		usual = min(usual, most)
 	}
+	// A stated limit stands, since the server behind a name may allow more than the catalogue knows.
+	limit := cmp.Or(c.MaxTokens, declared.StatedMaxTokens(), usual)
 	if c.Shrinks && window > 0 {
 		return min(limit, int(max(window/2, 1)))
 	}
