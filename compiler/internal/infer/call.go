@@ -14,12 +14,14 @@ func (in *inferrer) symbolType(s *checker.Symbol) *Type {
 	if s.Kind == checker.Local {
 		return anyType
 	}
-	if !s.IsFunction() {
-		return in.declared(s.Type())
-	}
 	t := in.symbols[s]
-	if t != nil {
+	switch {
+	case t != nil:
 		return t
+	case s.Kind == checker.Constant:
+		return anyType // it is declared further down
+	case !s.IsFunction():
+		return in.declared(s.Type())
 	}
 	params := &shape{}
 	in.addFields(params, checker.Fields(s.Params()))
@@ -60,11 +62,35 @@ func (in *inferrer) call(e *ast.Call) *Type {
 		in.arguments(e, s.Name, nil)
 		return f
 	}
+	if s.Kind == checker.Builtin {
+		return in.callBuiltin(e, s, f)
+	}
 	if s.Kind != checker.Procedure {
 		return in.callValue(e, in.used(e.Callee, f), s.Name)
 	}
 	in.callProcedure(e, s.Proc, f)
 	return f.Elem
+}
+
+var fullResponse = shaped(ir.TypeRecord, &shape{origin: fromResult, fields: []Field{
+	{"status", intType}, {"headers", holding(ir.TypeMap, strType)}, {"body", anyType},
+}})
+
+func (in *inferrer) callBuiltin(e *ast.Call, s *checker.Symbol, f *Type) *Type {
+	if (s.Builtin == ir.BuiltinMin || s.Builtin == ir.BuiltinMax) && len(e.Args) == 2 {
+		name := &ast.Ident{Span: e.Callee.Range(), Name: s.Name}
+		return in.extreme(name, in.expr(e.Args[0].Value), in.expr(e.Args[1].Value))
+	}
+	t := in.callValue(e, f, s.Name)
+	if s.Builtin == ir.BuiltinHTTP && slices.ContainsFunc(e.Args, asksForFull) {
+		return fullResponse
+	}
+	return t
+}
+
+func asksForFull(arg *ast.Field) bool {
+	literal, ok := arg.Value.(*ast.Literal)
+	return ok && literal.Kind == token.True && arg.Name != nil && arg.Name.Name == "full"
 }
 
 func (in *inferrer) callProcedure(e *ast.Call, p *checker.Proc, f *Type) {

@@ -122,7 +122,7 @@ func (in *inferrer) record(e *ast.Record) *Type {
 
 var optionTypes = map[string]*Type{
 	"temperature": floatType, "max_tokens": intType, "max_steps": intType, "steps": intType, "tool_calls": intType,
-	"on_limit": strType, "timeout": durationType,
+	"on_limit": strType, "timeout": durationType, "model": strType, "effort": strType, "files": basic(ir.TypeList),
 }
 
 // options visits a with clause or the limits of a budget.
@@ -217,7 +217,7 @@ func (in *inferrer) parallel(e *ast.Parallel) *Type {
 
 func (in *inferrer) retry(e *ast.Retry) *Type {
 	in.effects++
-	in.value(e.Count, wanting(floatType, "the count of a retry"))
+	in.value(e.Count, wanting(countType, "the count of a retry"))
 	repeats := in.repeats
 	in.repeats = true
 	t := in.value(e.Body, nil)

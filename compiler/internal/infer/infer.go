@@ -6,11 +6,10 @@
 package infer
 
 import (
-	"fmt"
+	"cmp"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
 	"github.com/orchard/orchard/compiler/internal/checker"
-	"github.com/orchard/orchard/compiler/internal/source"
 	"github.com/orchard/orchard/internal/core/ir"
 )
 
@@ -41,8 +40,9 @@ type frame struct {
 	loop    *loop
 	repeats bool // in a loop or a lambda, which may see what later code assigns
 	inTry   bool
-	lambdas int // how many lambdas and tasks are around it
-	kept    int // the count of those at the innermost lambda that may be called later
+	broken  bool // the procedure has a syntax error
+	lambdas int  // how many lambdas and tasks are around it
+	kept    int  // the count of those at the innermost lambda that may be called later
 }
 
 // Check reports warnings to the modules' sources. It fills in table, unless that is nil.
@@ -53,6 +53,9 @@ func Check(modules []*checker.Module, info *checker.Info, table Table) {
 	}
 	for _, m := range modules {
 		in.report = newReport(m.Source)
+		if m.Tree != nil {
+			in.constants(m.Tree)
+		}
 		in.procedures(m.Fns)
 		for _, a := range m.Agents {
 			in.procedures(a.Procs)
@@ -69,12 +72,50 @@ func (in *inferrer) procedures(procs []*checker.Proc) {
 		}
 		in.flow.reset(p.Decl.Assigned)
 		result := &goal{want: in.declared(p.Func.Result), subject: "the return value of %[1]q", name: p.Func.Name, proc: p}
-		in.frame = frame{result: result}
+		in.frame = frame{result: result, broken: p.Decl.Broken}
 		for _, param := range p.Decl.Params {
-			in.bindDeclared(param.Name, anyType)
+			in.defaultOf(param, in.bindDeclared(param.Name, anyType).declared)
 		}
 		in.value(p.Decl.Body, result)
 	}
+}
+
+// constants visits a file's constants, and the defaults of its fields and its state.
+func (in *inferrer) constants(file *ast.File) {
+	in.flow.reset(nil)
+	in.frame = frame{result: discard}
+	for _, d := range file.Constants {
+		if s := in.info.Symbols[d.Name]; s != nil && d.Type == nil {
+			in.symbols[s] = in.note(d.Name, in.expr(d.Default))
+		} else if s != nil {
+			declared := in.writtenType(d.Name)
+			in.symbols[s] = in.note(d.Name, within(declared, in.defaultOf(d, declared)))
+		}
+	}
+	in.defaults(&file.Members)
+	for _, a := range file.Agents {
+		in.defaults(&a.Members)
+	}
+}
+
+func (in *inferrer) defaults(members *ast.Members) {
+	for _, d := range members.States {
+		in.defaultOf(d, in.writtenType(d.Name))
+	}
+	for _, d := range members.Records {
+		for _, field := range d.Fields {
+			if field.Default != nil {
+				in.defaultOf(field, cmp.Or(in.writtenType(d.Name).shape.find(field.Name.Name), anyType))
+			}
+		}
+	}
+}
+
+func (in *inferrer) defaultOf(d *ast.Param, declared *Type) *Type {
+	if d.Default == nil {
+		return anyType
+	}
+	return in.value(d.Default, &goal{want: declared, subject: "%[1]q", name: d.Name.Name})
 }
 
 func (in *inferrer) note(at ast.Node, t *Type) *Type {
@@ -82,74 +123,6 @@ func (in *inferrer) note(at ast.Node, t *Type) *Type {
 		in.table[at] = t
 	}
 	return t
-}
-
-// report gives warnings to one file, apart from what the checker has said already.
-type report struct {
-	file       *source.File
-	errorLines map[int]bool
-	warned     map[source.Span]bool
-}
-
-func newReport(file *source.File) *report {
-	r := &report{file: file, errorLines: map[int]bool{}, warned: map[source.Span]bool{}}
-	for _, p := range file.Problems {
-		if p.Warning {
-			r.warned[p.Span] = true
-		} else {
-			r.errorLines[file.Line(p.Start)] = true
-		}
-	}
-	return r
-}
-
-func (r *report) add(at ast.Node, hint, format string, args ...any) {
-	span := at.Range()
-	if r.warned[span] || r.errorLines[r.file.Line(span.Start)] || len(r.warned) > source.MaxProblems {
-		return
-	}
-	r.warned[span] = true
-	r.file.Warn(span, fmt.Sprintf(format, args...), hint)
-}
-
-func (r *report) suggest(name string, candidates func() []string) string {
-	if !r.file.CanSuggest() {
-		return ""
-	}
-	return r.file.Suggest(name, candidates())
-}
-
-// quote gives short code as it is written, and otherwise a word for it.
-func (r *report) quote(e ast.Node) string {
-	const longest = 40
-	span := e.Range()
-	switch e.(type) {
-	case *ast.Ident, *ast.Member, *ast.Index, *ast.Call:
-		if span.End-span.Start <= longest && r.file.Line(span.Start) == r.file.Line(span.End) && balanced(r.file.Text[span.Start:span.End]) {
-			return r.file.Text[span.Start:span.End]
-		}
-	}
-	return "this value"
-}
-
-// balanced is false for the text of (a).b, whose span starts inside the brackets.
-func balanced(code string) bool {
-	open := 0
-	for _, c := range code {
-		if c == '(' {
-			open++
-		} else if c == ')' {
-			open--
-		}
-	}
-	return open == 0
-}
-
-// warn keeps quiet about code that no run reaches, and about a procedure that has lost a statement to a syntax error.
-func (in *inferrer) warn(at ast.Node, hint, format string, args ...any) {
-	if !in.dead && !in.result.proc.Decl.Broken {
-		in.add(at, hint, format, args...)
-	}
 }
 
 // declared gives the type for one that is written in the source.

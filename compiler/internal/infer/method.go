@@ -42,8 +42,21 @@ type methodCall struct {
 	passed   *Type   // an item for which the function holds
 }
 
+// arg gives any for an argument that is missing.
+func (c *methodCall) arg(i int) *Type { return cmp.Or(c.args[i], anyType) }
+
 func (in *inferrer) callMethod(e *ast.Call, member *ast.Member) *Type {
+	if _, ofNull := ir.Methods[value.KindNull][member.Name.Name]; ofNull {
+		lenient := *member // null has this method too, so it needs no test
+		lenient.Optional = true
+		receiver, skipped := in.receiver(&lenient)
+		return in.methodOf(e, member, receiver, skipped && member.Optional)
+	}
 	receiver, skipped := in.receiver(member)
+	return in.methodOf(e, member, receiver, skipped)
+}
+
+func (in *inferrer) methodOf(e *ast.Call, member *ast.Member, receiver *Type, skipped bool) *Type {
 	var t *Type
 	own := in.knownField(receiver, member.Name.Name)
 	if m, ok := receiver.Method(member.Name.Name); ok && (own == nil || own.Kind != KindFunction && !own.unknown()) {
@@ -123,7 +136,10 @@ func (in *inferrer) methodParams(receiver ir.TypeKind, name string, m ir.Method)
 	if in.signatures[key] == nil {
 		params := &shape{}
 		for i, param := range m.Params {
-			t := cmp.Or(paramTypes[param], anyType)
+			t := basic(m.Takes[i])
+			if t == intType {
+				t = countType
+			}
 			if i >= m.Required {
 				t = t.orNull()
 			}

@@ -159,8 +159,12 @@ func vouchedBy(e ast.Expr) []narrowing {
 	}
 	switch e := e.(type) {
 	case *ast.Member:
-		if name := e.Name.Name; name == "length" || name == "contains" || name == "any" {
+		switch e.Name.Name {
+		case "length", "contains":
 			return []narrowing{{e.X, someList, true}}
+		case "any", "matches":
+			find := &ast.Member{Span: e.Span, X: e.X, Name: &ast.Ident{Name: "find"}}
+			return []narrowing{{e.X, someList, true}, {e: find, t: nothing}}
 		}
 	case *ast.Binary:
 		if e.Op == token.Coalesce {

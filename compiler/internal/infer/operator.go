@@ -60,7 +60,7 @@ func (in *inferrer) binary(e *ast.Binary) *Type {
 		k.leave(mark, x.notNull())
 		return k.close()
 	case token.Range, token.RangeEq:
-		bound := wanting(floatType, "the bound of a range")
+		bound := wanting(countType, "the bound of a range")
 		in.value(e.X, bound)
 		in.value(e.Y, bound)
 		_, fixed := e.Y.(*ast.Literal)

@@ -30,7 +30,7 @@ func ofShape(s *ir.Shape) *Type {
 const kindText ir.TypeKind = "text"
 
 var schemaTypes = map[string]*Type{
-	`"string"`: {Kind: kindText}, `"integer"`: floatType, `"number"`: floatType, `"boolean"`: boolType,
+	`"string"`: {Kind: kindText}, `"integer"`: countType, `"number"`: floatType, `"boolean"`: boolType,
 	`"array"`: basic(ir.TypeList), `"object"`: basic(ir.TypeMap),
 }
 

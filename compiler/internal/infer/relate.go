@@ -84,7 +84,7 @@ func fits(got, want *Type) bool {
 	case want.Kind == kindText:
 		return writtenAsText(got)
 	case got.isNumber() && want.isNumber():
-		return want.Kind == ir.TypeFloat || got.Kind == ir.TypeInt || got.mixed
+		return want.Kind == ir.TypeFloat || got.Kind == ir.TypeInt || got.mixed || want.mixed
 	case got.hasFields() && want.Kind == ir.TypeRecord:
 		return misfitField(got, want) == ""
 	case got.hasFields() && want.Kind == ir.TypeMap:

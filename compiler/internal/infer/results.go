@@ -7,16 +7,14 @@ import (
 	"github.com/orchard/orchard/internal/core/ir"
 )
 
-// paramTypes has the type of a method's parameter, by its name in ir.Methods. Any other takes anything.
-var paramTypes = map[string]*Type{
-	"text": strType, "sep": strType, "old": strType, "new": strType,
-	"start": floatType, "end": floatType, "concurrency": intType,
-}
-
 // callbackArgs gives the types of what a method passes to its function.
 func callbackArgs(c *methodCall) []*Type {
 	if c.name.Name == "reduce" {
-		return []*Type{anyType, c.receiver.item()}
+		soFar := anyType
+		if initial := c.args[1]; initial != nil && !initial.mayBeNull() {
+			soFar = growing(initial)
+		}
+		return []*Type{soFar, c.receiver.item()}
 	}
 	return []*Type{c.receiver.item()}
 }
@@ -25,21 +23,82 @@ func callbackArgs(c *methodCall) []*Type {
 func (in *inferrer) methodResult(c *methodCall) *Type {
 	switch c.receiver.Kind {
 	case ir.TypeStr:
-		return strResult(c)
+		return in.strResult(c)
 	case ir.TypeList:
 		return in.listResult(c)
 	case ir.TypeMap, ir.TypeRecord:
 		return in.mapResult(c)
 	}
-	return nil
+	return in.amountResult(c)
 }
 
-func strResult(c *methodCall) *Type {
+func (in *inferrer) strResult(c *methodCall) *Type {
 	switch c.name.Name {
 	case "split", "lines":
 		return strList.withFilled(true)
+	case "find":
+		return in.searched(c, strType)
+	case "parse_csv":
+		if c.args[0] == nil { // with a header
+			return listOf(holding(ir.TypeMap, strType).withFilled(true))
+		}
 	}
 	return nil
+}
+
+// searched is the result of find, which is trusted after a test by matches or any.
+func (in *inferrer) searched(c *methodCall, t *Type) *Type {
+	if p := in.placeOf(c.Callee, false, 0); p != nil && p.t != nil {
+		return t
+	}
+	return t.orNull()
+}
+
+var timeParts = func() *Type {
+	parts := &shape{origin: fromResult}
+	for _, name := range []string{"year", "month", "day", "hour", "minute", "second", "millisecond", "weekday"} {
+		parts.add(Field{name, intType}, false)
+	}
+	parts.add(Field{"offset", durationType}, false)
+	return shaped(ir.TypeRecord, parts)
+}()
+
+// amountResult serves numbers, money, durations and times.
+func (in *inferrer) amountResult(c *methodCall) *Type {
+	switch c.name.Name {
+	case "min", "max":
+		return in.extreme(c.name, c.receiver, c.arg(0))
+	case "parts":
+		return timeParts
+	case "abs":
+		return c.receiver
+	case "round":
+		if c.receiver.Kind == ir.TypeFloat && c.args[0] == nil {
+			return intType
+		}
+		return c.receiver
+	case "div":
+		divisor := c.arg(0).notNull()
+		switch {
+		case divisor.unknown():
+		case divisor.isNumber() && c.receiver.Kind == ir.TypeMoney:
+			return moneyType
+		case divisor.isNumber() || divisor.Kind == c.receiver.Kind:
+			return intType
+		default:
+			in.warn(c.name, "", "cannot divide %s by %s", c.receiver, divisor)
+		}
+	}
+	return nil
+}
+
+// extreme gives the lesser or the greater of two values.
+func (in *inferrer) extreme(name *ast.Ident, a, b *Type) *Type {
+	if a.Optional || b.Optional || !ordered(a, b) {
+		in.warn(name, "", "%s cannot order %s and %s", name.Name, a, b)
+		return anyType
+	}
+	return join(a, b)
 }
 
 // found is the type of a lookup, which gives null when it finds nothing.
@@ -55,28 +114,56 @@ func (in *inferrer) listResult(c *methodCall) *Type {
 	switch c.name.Name {
 	case "first", "head", "last", "tail":
 		return found(list)
-	case "reverse", "reversed", "slice":
+	case "reverse", "reversed", "slice", "unique":
 		return list
+	case "find":
+		return in.searched(c, cmp.Or(c.passed, item))
+	case "min", "max":
+		in.sortable(c, cmp.Or(c.args[0], item))
+		return found(list)
+	case "reduce":
+		if list.filled {
+			return c.arg(0)
+		}
+		return oneOf(growing(c.arg(1)), c.arg(0))
+	case "flatten":
+		if item.Kind == ir.TypeList && !item.Optional {
+			return listOf(item.Elem).withFilled(list.filled && item.filled)
+		}
+	case "group_by":
+		return holding(ir.TypeMap, list.withFilled(true)).withFilled(list.filled)
+	case "chunks":
+		return listOf(list.withFilled(true)).withFilled(list.filled)
+	case "zip":
+		return listOf(listOf(pairedWith(item, c.arg(0).item())).withFilled(true))
 	case "map":
-		return listOf(cmp.Or(c.args[0], anyType)).withFilled(list.filled)
+		return listOf(c.arg(0)).withFilled(list.filled)
 	case "filter":
 		return listOf(cmp.Or(c.passed, item.notNull()))
 	case "sort":
 		in.sortable(c, item)
 		return list
 	case "sort_by":
-		in.sortable(c, cmp.Or(c.args[0], anyType))
+		in.sortable(c, c.arg(0))
 		return list
 	case "sum":
 		return in.sum(c, item)
-	case "contains":
-		in.equatable(c.Call, item, cmp.Or(c.args[0], anyType))
-	case "join":
+	case "contains", "index_of":
+		in.equatable(c.Call, item, c.arg(0))
+	case "join", "to_json", "to_csv":
 		if holdsFuture(item) {
 			in.shown(c.Callee.(*ast.Member).X, true, list)
 		}
 	}
 	return nil
+}
+
+// pairedWith covers both items of a pair. Only one of them may be null, and which is not followed.
+func pairedWith(a, b *Type) *Type {
+	if a.Optional != b.Optional {
+		return anyType
+	}
+	return join(a, b)
 }
 
 func (in *inferrer) sortable(c *methodCall, key *Type) {
@@ -114,6 +201,11 @@ func (in *inferrer) mapResult(c *methodCall) *Type {
 		return listOf(table.item()).withFilled(table.filled)
 	case "remove":
 		return holding(ir.TypeMap, table.item()).withFilled(table.filled)
+	case "entries":
+		entry := &shape{origin: fromResult, fields: []Field{{"key", strType}, {"value", table.item()}}}
+		return listOf(shaped(ir.TypeRecord, entry)).withFilled(table.filled)
+	case "merge":
+		return holding(ir.TypeMap, join(table.item(), c.arg(0).item())).withFilled(true)
 	case "get":
 		if len(c.Args) > 0 {
 			if t := in.knownField(table, plainText(c.Args[0].Value)); t != nil {

@@ -178,12 +178,13 @@ func (in *inferrer) tryFinally(s *ast.Try, g *goal) *Type {
 	}
 	k.leave(mark, t)
 	in.mayHaveWritten(writes, false)
+	writes = len(in.writes)
 	in.value(s.Finally, discard)
 	quits := in.dead
 	in.dead = true // The way on is that of the try, with what the finally may have written.
 	k.leave(mark, anyType)
 	t = k.close()
-	in.mayHaveWritten(writes, false)
+	in.mayHaveWritten(writes, true)
 	in.dead = in.dead || quits
 	return t
 }

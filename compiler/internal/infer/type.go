@@ -30,7 +30,7 @@ type Type struct {
 	shape   *shape   // a record's fields, a map literal's keys, an enum's variants or a function's parameters
 	size    int      // how many types it is made of, besides itself
 	filled  bool     // of a list or a map: the program has reason to think that a lookup finds something
-	mixed   bool     // of a float: it may be an int
+	mixed   bool     // of a float: it may be an int; of an int that is wanted: a float will do
 	present []string // of a record: optional fields that are known not to be null
 }
 
@@ -117,6 +117,7 @@ var (
 	intType      = &Type{Kind: ir.TypeInt}
 	floatType    = &Type{Kind: ir.TypeFloat}
 	numberType   = &Type{Kind: ir.TypeFloat, mixed: true}
+	countType    = &Type{Kind: ir.TypeInt, mixed: true}
 	strType      = &Type{Kind: ir.TypeStr}
 	moneyType    = &Type{Kind: ir.TypeMoney}
 	durationType = &Type{Kind: ir.TypeDuration}
