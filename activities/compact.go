@@ -21,5 +21,5 @@ func (j *job) compact(ctx context.Context) (effect.Result, error) {
 	}
 	defer j.transcripts.Release(smaller)
 	ref, err := j.transcripts.Save(ctx, smaller, j.workflowID)
-	return effect.Result{Compacted: &effect.Compacted{Transcript: ref, Size: smaller.Size()}}, err
+	return effect.Result{Compacted: &effect.Compacted{Transcript: ref, Size: smaller.Size(), Files: smaller.Files()}}, err
 }

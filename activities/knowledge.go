@@ -11,6 +11,7 @@ import (
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/tool/egress"
+	"github.com/orchard/orchard/internal/tool/toolenv"
 )
 
 // How far back semantic recall looks.
@@ -38,7 +39,7 @@ func (j *job) search(ctx context.Context, memory []recall.Source, result *effect
 	for i, knowledge := range j.agent.Knowledge {
 		source := recall.Source{Text: knowledge.Text, ID: fmt.Sprintf("%s/%d/%d", j.Run.Program, j.Agent, i)}
 		if knowledge.URL != "" {
-			if source, err = j.library.Page(ctx, guard, knowledge.URL, j.redactor); err != nil {
+			if source, err = j.library.Page(toolenv.With(ctx, toolenv.Env{Home: j.Home}), guard, knowledge.URL, j.redactor); err != nil {
 				return nil, err
 			}
 		}

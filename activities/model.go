@@ -50,7 +50,7 @@ func (j *job) callModel(ctx context.Context) effect.Result {
 	if j.OnTextEnd != nil {
 		defer j.OnTextEnd(j.workflowID, j.Step)
 	}
-	reply, failure := model.Complete(ctx, request)
+	reply, failure := j.completeWithFiles(ctx, model, request)
 	if failure == nil && ctx.Err() != nil {
 		// A stream that we cut off can look like one that ended.
 		failure = &effect.ModelFault{Message: "the model call was interrupted: " + context.Cause(ctx).Error(), Retryable: true, MaybeBilled: true}

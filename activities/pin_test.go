@@ -15,6 +15,7 @@ import (
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/core/value"
+	"github.com/orchard/orchard/internal/provider/sight"
 )
 
 func (h *harness) pin(req effect.PinRequest) (pinned effect.Pinned) {
@@ -39,7 +40,8 @@ func TestPin(t *testing.T) {
 		t.Fatalf("pinned %+v", pinned)
 	}
 	priced := &policy.Price{Rates: policy.Rates{Input: 150_000, Cached: 150_000, CacheWrite: 150_000, Output: 2_000_000}}
-	if want := [][]effect.ModelInfo{{{Price: &policy.Price{}}, {}, {Price: priced}}}; !reflect.DeepEqual(pinned.Models, want) {
+	mock, unknown := effect.Sight{PDFs: true}, sight.Of("openai", "", effect.ModelInfo{})
+	if want := [][]effect.ModelInfo{{{Price: &policy.Price{}, Sight: mock}, {Sight: unknown}, {Price: priced, Sight: mock}}}; !reflect.DeepEqual(pinned.Models, want) {
 		t.Errorf("models = %+v, with %+v", pinned.Models, pinned.Models[0][2].Price)
 	}
 	if len(pinned.Unreadable) != 1 || !strings.Contains(pinned.Unreadable["T_UNSET"], "T_UNSET is not set") {

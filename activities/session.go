@@ -45,6 +45,9 @@ func (j *job) begin(ctx context.Context) (effect.Result, error) {
 	if errors.Is(err, store.ErrDamaged) {
 		return failed("runtime", err), nil
 	}
+	if err == nil {
+		err = j.claimState(ctx, state)
+	}
 	return effect.Result{Session: &effect.Session{Version: version, State: state}}, err
 }
 

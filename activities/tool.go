@@ -76,6 +76,8 @@ func (j *job) callTool(ctx context.Context) (effect.Result, error) {
 		return failed("tool", err), nil
 	}
 
+	keeper := &fileKeeper{job: j}
+	env.Files = keeper
 	limited, cancel := context.WithTimeout(toolenv.With(ctx, env), toolDeadline)
 	defer cancel()
 	output, err := j.invoke(limited, tool, args)
@@ -84,6 +86,7 @@ func (j *job) callTool(ctx context.Context) (effect.Result, error) {
 		result := j.toolResult(output)
 		result.Content, result.RetryAfterMS = j.redactor.Text(env.Aside.Content), env.Aside.RetryAfter.Milliseconds()
 		j.warnOfRedaction(limited)
+		result.Files = keeper.attached
 		return result, nil
 	case errors.As(err, new(handBack)):
 		return effect.Result{}, err

@@ -18,13 +18,15 @@ type Options struct {
 	// CheckOnly skips lowering, so the program is always nil. A mock script or
 	// knowledge file that cannot be read is then only a warning.
 	CheckOnly bool
+	// Home is a data folder in which to keep the compiled PDF reader, if a knowledge file needs that. It may be empty.
+	Home string
 }
 
 // Compile compiles the file at path with its imports. The program is nil if
 // there is any error. Diagnostics are sorted by file and position.
 func Compile(path string, opts Options) (*ir.Program, []Diagnostic) {
 	checking := checker.Options{Packs: opts.Packs, FilesOptional: opts.CheckOnly}
-	checked, err := load.Check(path, load.Options{Checker: checking, ReadFile: opts.ReadFile, Parse: parser.Parse})
+	checked, err := load.Check(path, load.Options{Checker: checking, ReadFile: opts.ReadFile, Parse: parser.Parse, Home: opts.Home})
 	if err != nil {
 		return nil, []Diagnostic{{File: path, Severity: SeverityError, Message: "cannot read the file: " + err.Error()}}
 	}

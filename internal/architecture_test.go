@@ -18,9 +18,9 @@ const module = "github.com/orchard/orchard/"
 
 // layers go from the bottom up. A package may import its own group, and any in a lower layer.
 var layers = [][]string{
-	{"internal/lru", "internal/text"},
+	{"internal/lru", "internal/text", "internal/pdf"},
 	{"internal/core"},
-	{"compiler", "internal/secret", "internal/store", "internal/provider"},
+	{"compiler", "internal/secret", "internal/store", "internal/provider", "internal/document"},
 	{"internal/tool/resident"},
 	{"internal/tool/toolenv"},
 	{"packs/skill"},

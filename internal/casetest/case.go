@@ -58,6 +58,7 @@ type Turn struct {
 type Stub struct {
 	When   text      `yaml:"when,omitempty"` // text that the arguments, as JSON, must hold
 	Result yaml.Node `yaml:"result,omitempty"`
+	Files  yaml.Node `yaml:"files,omitempty"` // the images in an MCP tool's result
 	Error  text      `yaml:"error,omitempty"`
 	Kind   string    `yaml:"kind,omitempty"`
 	Lost   bool      `yaml:"lost,omitempty"`

@@ -149,7 +149,7 @@ func (r *recording) fill(c *Case, spend string) {
 			if r.canceled[step] {
 				stub.Lost, stub.Hangs = false, true
 			} else if given, err := value.ParseExact(result.Value); err == nil {
-				stub.Result = nodeOf(given)
+				stub.Result, stub.Files = nodeOf(given), nodeOfFiles(result.Files)
 			} else if result.Error != nil {
 				stub.Error, stub.Kind = text(result.Error.Message), result.Error.Kind
 			}

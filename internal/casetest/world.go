@@ -62,12 +62,15 @@ func (w *world) answer(e effect.Effect) (result effect.Result, err error) {
 	return result, err
 }
 
-// asked is the prompt of a gen, or the goal of a delegation.
+// asked is the prompt of a gen, or the goal of a delegation, with the names of its files.
 func asked(call *effect.ModelCall) string {
 	var texts []string
 	for _, m := range call.Messages {
 		if m.Role == effect.User {
 			texts = append(texts, m.Text)
+			for _, file := range m.Files {
+				texts = append(texts, file.Name)
+			}
 		}
 	}
 	return strings.Join(texts, "\n")
@@ -193,6 +196,9 @@ func (w *world) stub(e effect.Effect, stubs []Stub) (result effect.Result, err e
 		result.Error = &effect.Failure{Kind: cmp.Or(stub.Kind, kind), Message: string(stub.Error)}
 	default:
 		result.Value, err = jsonOf(stub.Result)
+		if err == nil {
+			result.Files, err = filesOf(stub.Files)
+		}
 	}
 	used[chosen] = true
 	return result, err

@@ -106,7 +106,7 @@ func Paired(messages []Message) []Message {
 		} else if at := slices.IndexFunc(waiting, func(c effect.Call) bool { return c.ID == m.CallID }); at >= 0 {
 			out, waiting = append(out, m), slices.Delete(waiting, at, at+1)
 		} else {
-			strays = append(strays, Message{Message: effect.Message{Role: effect.User, Text: m.Text}})
+			strays = append(strays, Message{Message: effect.Message{Role: effect.User, Text: m.Text}, Attachments: m.Attachments})
 		}
 	}
 	closeBatch()

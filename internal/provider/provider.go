@@ -59,6 +59,8 @@ type Request struct {
 type Message struct {
 	effect.Message
 	Opaque Opaque `json:"opaque,omitzero"`
+	// Attachments are those of Files that the model is to be sent. They are never stored.
+	Attachments []Attachment `json:"-"`
 }
 
 // Opaque is what a provider wants back with its own message, such as signed reasoning.

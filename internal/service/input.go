@@ -46,6 +46,7 @@ func CheckName(what, name string) error {
 type Input struct {
 	Skill string // none means the message handler
 	JSON  json.RawMessage
+	blobs [][]byte // of the files that JSON refers to
 }
 
 // CheckHandler fails unless the agent takes messages.

@@ -74,7 +74,7 @@ func (s *Service) Load(path string) Loaded {
 	if HoldsIR(path) {
 		code, err = readIR(path)
 	} else {
-		code, loaded.Diagnostics = compiler.Compile(path, compiler.Options{Packs: s.Packs.Catalog()})
+		code, loaded.Diagnostics = compiler.Compile(path, compiler.Options{Packs: s.Packs.Catalog(), Home: s.Home})
 	}
 	if code != nil {
 		loaded.Program, err = newProgram(code, path)
@@ -90,7 +90,7 @@ func (s *Service) Check(path string) []compiler.Diagnostic {
 	if HoldsIR(path) {
 		return s.Load(path).Diagnostics
 	}
-	_, diagnostics := compiler.Compile(path, compiler.Options{Packs: s.Packs.Catalog(), CheckOnly: true})
+	_, diagnostics := compiler.Compile(path, compiler.Options{Packs: s.Packs.Catalog(), CheckOnly: true, Home: s.Home})
 	return diagnostics
 }
 

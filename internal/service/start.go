@@ -52,6 +52,9 @@ func (s *Service) Start(ctx context.Context, deployed *Program, r Request) (Plac
 	if err != nil {
 		return Placed{}, err
 	}
+	if err := s.storeFiles(ctx, &request, r.Input); err != nil {
+		return Placed{}, err
+	}
 	return s.startShared(ctx, request, r.Session != "")
 }
 
@@ -121,6 +124,9 @@ func (s *Service) Prepare(ctx context.Context, p *Program, r Request) (runs.Requ
 		return request, err
 	}
 	if err := s.Connect(ctx); err != nil {
+		return request, err
+	}
+	if err := s.storeFiles(ctx, &request, r.Input); err != nil {
 		return request, err
 	}
 	request.Options.Attended = true

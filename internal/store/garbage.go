@@ -113,6 +113,11 @@ func (s *Store) findBlobs(ctx context.Context, g *Garbage, gone map[string]bool)
 		return err
 	}
 
+	remembered, err := s.filesInState(ctx)
+	if err != nil {
+		return err
+	}
+
 	needs, lastClaimed := map[string]int{}, map[string]int64{}
 	for _, use := range uses {
 		if use.run != "" {
@@ -128,7 +133,7 @@ func (s *Store) findBlobs(ctx context.Context, g *Garbage, gone map[string]bool)
 			needs[use.hash]++
 		}
 	}
-	for _, hash := range deployed {
+	for _, hash := range slices.Concat(deployed, remembered) {
 		needs[hash]++
 	}
 	left := map[string]blob{}

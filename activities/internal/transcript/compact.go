@@ -50,7 +50,8 @@ func (c *Conversation) Compact(ask *effect.Compact) (smaller *Conversation, old 
 		summary := provider.Message{Message: effect.Message{Role: effect.User, Text: ask.Summary, Summary: true}}
 		smaller.Messages = slices.Concat(instructions, []provider.Message{summary}, c.Messages[last:])
 	} else {
-		size := c.Size()
+		smaller.dropFiles(last, ask.Target)
+		size := smaller.Size()
 		for i := 0; i < last && size > ask.Target; i++ {
 			if m := &smaller.Messages[i]; m.Role == effect.Tool && len(m.Text) > len(dropped) {
 				size, m.Text = size-int64(len(m.Text)-len(dropped)), dropped
@@ -63,6 +64,7 @@ func (c *Conversation) Compact(ask *effect.Compact) (smaller *Conversation, old 
 		}
 	}
 	smaller.cutMemory(ask.Limit)
+	smaller.dropFiles(len(smaller.Messages), ask.Limit)
 	smaller.cutResults(ask.Limit)
 	return smaller, ""
 }

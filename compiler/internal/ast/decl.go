@@ -83,6 +83,8 @@ type Param struct {
 	Name    *Ident
 	Type    *Type // nil only in a lambda or a constant
 	Default Expr
+
+	Annotations []*Annotation // of a record's field
 }
 
 // Type is a written type.

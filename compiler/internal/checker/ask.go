@@ -11,9 +11,9 @@ import (
 )
 
 var (
-	genOptions      = map[string]ir.TypeKind{"temperature": ir.TypeFloat, "max_tokens": ir.TypeInt, "context": ir.TypeAny, "model": ir.TypeStr, "effort": ir.TypeStr}
+	genOptions      = map[string]ir.TypeKind{"temperature": ir.TypeFloat, "max_tokens": ir.TypeInt, "context": ir.TypeAny, "files": ir.TypeList, "model": ir.TypeStr, "effort": ir.TypeStr}
 	delegateOptions = map[string]ir.TypeKind{
-		"tools": ir.TypeList, "max_steps": ir.TypeInt, "tool_calls": ir.TypeInt, "budget": ir.TypeAny, "on_limit": ir.TypeStr,
+		"tools": ir.TypeList, "max_steps": ir.TypeInt, "tool_calls": ir.TypeInt, "budget": ir.TypeAny, "on_limit": ir.TypeStr, "files": ir.TypeList,
 		"model": ir.TypeStr, "effort": ir.TypeStr,
 	}
 	limitActions = []string{"stop", "throw"}

@@ -55,6 +55,7 @@ func (c *checker) module(m *Module) {
 	c.checkConstants()
 	c.checkDefaults()
 	c.foldConstants()
+	each(c.describeFields)
 	each(c.configure)
 	each(func(_ *ast.Members, a *Agent) {
 		procs := m.Fns

@@ -215,6 +215,7 @@ type checker struct {
 	agent *Agent // whose names are visible; at file level the first
 	body
 
+	fileType *Symbol // nil until the program uses it
 	defaults []pendingDefault
 	handoffs []handoff
 	breaches map[breach]bool
@@ -238,7 +239,7 @@ func Check(modules []*Module, opts Options) *Info {
 	checkImportedWorkspaces(modules)
 	warnSharedFiles(modules[len(modules)-1])
 	for _, def := range c.defs {
-		t := ir.TypeDef{Name: def.Name, Fields: Fields(def.Params())}
+		t := ir.TypeDef{Name: def.Name, Fields: Fields(def.Params()), IsFile: def == c.fileType}
 		for _, v := range def.variants {
 			t.Variants = append(t.Variants, ir.Variant{Name: v.Name, Payload: Fields(v.Params())})
 		}

@@ -230,6 +230,9 @@ func (c *checker) namedType(t *ast.Type) *Symbol {
 	if def := c.findType(name); def != nil {
 		return def
 	}
+	if name == ir.FileTypeName {
+		return c.builtinFile()
+	}
 	hint := c.suggest(name, func() []string {
 		return slices.Concat(builtinTypes, keys(c.agent.names.types), keys(c.mod.names.types))
 	})

@@ -2,6 +2,7 @@
 package load
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"github.com/orchard/orchard/compiler/internal/checker"
 	"github.com/orchard/orchard/compiler/internal/infer"
 	"github.com/orchard/orchard/compiler/internal/source"
+	"github.com/orchard/orchard/internal/pdf"
 )
 
 const (
@@ -26,6 +28,7 @@ const (
 
 // Options adjusts Check.
 type Options struct {
+	Home string // as for pdf.Read
 	// Checker lacks only ReadText.
 	Checker checker.Options
 	// ReadFile may be nil, which means Regular.
@@ -44,7 +47,7 @@ type Program struct {
 
 // Check fails only if the main file cannot be read.
 func Check(main string, opts Options) (*Program, error) {
-	l := &loader{root: absolute(filepath.Dir(main)), readFile: opts.ReadFile, parse: opts.Parse, byName: map[string]*checker.Module{}}
+	l := &loader{root: absolute(filepath.Dir(main)), readFile: opts.ReadFile, parse: opts.Parse, home: opts.Home, byName: map[string]*checker.Module{}}
 	if l.readFile == nil {
 		l.readFile = Regular
 	}
@@ -62,6 +65,7 @@ type loader struct {
 	root     string // the main file's folder
 	readFile func(string) ([]byte, error)
 	parse    func(*source.File) *ast.File
+	home     string // Options.Home
 
 	modules  []*checker.Module // the main file first
 	names    []string          // of modules, from root
@@ -138,11 +142,14 @@ func beside(m *checker.Module, name string) string {
 	return filepath.Join(filepath.Dir(m.Source.Path), filepath.FromSlash(name))
 }
 
-// readText reads a mock script or a knowledge file by the same rules of encoding as source.
+// readText reads a mock script or a knowledge file by the same rules of encoding as source. Of a PDF it gives the text.
 func (l *loader) readText(from *checker.Module, name string) (string, error) {
 	data, err := l.read(beside(from, name), maxTextBytes)
 	if err != nil {
 		return "", err
+	}
+	if pdf.Is(data) {
+		return pdf.Text(context.Background(), data, l.home)
 	}
 	text, readable := source.NewFile(name, data)
 	if !readable {

@@ -114,11 +114,15 @@ func (p *parser) use() *ast.Use {
 	return u
 }
 
-// type = "type" Name "{" { name ":" Type ["=" expr] } "}"
+// type = "type" Name "{" { annotations name ":" Type ["=" expr] } "}"
 func (p *parser) recordDecl() *ast.RecordDecl {
 	p.advance()
 	d := &ast.RecordDecl{Name: p.name("the type's name")}
-	p.bracketed(token.LBrace, mode{}, func() { d.Fields = append(d.Fields, p.param(p.word("a field name"))) })
+	p.bracketed(token.LBrace, mode{}, func() {
+		annotations := p.annotations()
+		field := p.param(p.word("a field name"))
+		field.Annotations, d.Fields = annotations, append(d.Fields, field)
+	})
 	return d
 }
 
@@ -153,16 +157,22 @@ func (p *parser) params() (params []*ast.Param) {
 	return params
 }
 
-// proc = { "@" name ["(" args ")"] } ("fn"|"tool"|"skill") name "(" params ")" ["->" Type] block
-func (p *parser) proc() *ast.Proc {
-	proc, first := &ast.Proc{}, p.tok()
+// annotations = { "@" name ["(" args ")"] }
+func (p *parser) annotations() (all []*ast.Annotation) {
 	for p.accept(token.At) {
 		a := &ast.Annotation{Name: p.word("an annotation")}
 		if p.is(token.LParen) {
 			a.Args = p.args()
 		}
-		proc.Annotations = append(proc.Annotations, a)
+		all = append(all, a)
 	}
+	return all
+}
+
+// proc = annotations ("fn"|"tool"|"skill") name "(" params ")" ["->" Type] block
+func (p *parser) proc() *ast.Proc {
+	first := p.tok()
+	proc := &ast.Proc{Annotations: p.annotations()}
 	if !p.is(token.Fn) && !p.is(token.Tool) && !p.is(token.Skill) {
 		p.fail(first.Span, "an annotation must be followed by a fn, a tool or a skill", "")
 	}

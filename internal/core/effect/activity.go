@@ -109,6 +109,8 @@ type Pinned struct {
 
 // ModelInfo is what the worker knew of a model when the run began.
 type ModelInfo struct {
+	Sight Sight `json:"sight,omitzero"`
+
 	Price *policy.Price `json:"price"` // nil if unknown
 	// Window and MaxOutput are in tokens, and 0 if unknown.
 	Window    int64 `json:"window,omitempty"`

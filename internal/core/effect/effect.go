@@ -44,6 +44,7 @@ type Result struct {
 	Error *Failure `json:"error,omitempty"`
 
 	Value     json.RawMessage `json:"value,omitempty"` // of a Tool or a Secret, as plain JSON
+	Files     []File          `json:"files,omitempty"` // of an MCP tool, beside its Value
 	Reply     *ModelReply     `json:"reply,omitempty"`
 	Compacted *Compacted      `json:"compacted,omitempty"`
 	Fault     *ModelFault     `json:"fault,omitempty"`

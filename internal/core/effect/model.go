@@ -31,6 +31,8 @@ type ModelCall struct {
 	Quirks []string `json:"quirks,omitempty"`
 	// Turn is the position in a mock's script, from 0.
 	Turn int `json:"turn,omitempty"`
+	// Showing is set when the conversation has files.
+	Showing *Showing `json:"showing,omitempty"`
 	// Shared is set in a triggered run, for a call that costs something.
 	Shared *SharedCap `json:"shared,omitempty"`
 }
@@ -69,6 +71,7 @@ type Message struct {
 	IsError bool   `json:"is_error,omitempty"`
 	Summary bool   `json:"summary,omitempty"` // a user's message that stands for earlier ones
 	Steers  bool   `json:"steers,omitempty"`  // a user's message that came after the goal
+	Files   []File `json:"files,omitempty"`   // of a user, or of a tool's result
 }
 
 // Call is a model's call of a tool.
@@ -124,11 +127,14 @@ const (
 	toolsOverhead   = 512
 )
 
-// Size bounds the tokens that a message takes, by counting its bytes.
+// Size bounds the tokens that a message takes, by counting its bytes. For its files it only guesses.
 func (m Message) Size() int64 {
 	size := messageOverhead + len(m.Text) + len(m.CallID)
 	for _, call := range m.Calls {
 		size += messageOverhead + len(call.ID) + len(call.Name) + len(call.Args)
+	}
+	for _, file := range m.Files {
+		size += int(file.Weight())
 	}
 	return int64(size)
 }
@@ -164,6 +170,7 @@ type Compacted struct {
 	Transcript string `json:"transcript,omitempty"`
 	Size       int64  `json:"size,omitempty"`
 	Old        string `json:"old,omitempty"`
+	Files      []File `json:"files,omitempty"` // those that are left
 }
 
 // The markers around text from outside.

@@ -170,6 +170,7 @@ type TypeDef struct {
 	Name     string    `json:"name"`
 	Fields   []Field   `json:"fields,omitempty"`
 	Variants []Variant `json:"variants,omitempty"`
+	IsFile   bool      `json:"is_file,omitempty"` // it is the built-in record
 }
 
 // Variant is one case of an enum.
@@ -184,6 +185,8 @@ type Field struct {
 	Type       Type        `json:"type"`
 	HasDefault bool        `json:"has_default,omitempty"`
 	Default    value.Value `json:"default,omitzero"`
+
+	Description string `json:"description,omitempty"` // of a record's field
 }
 
 // Required reports whether a value must be given; if not, Default stands in.

@@ -107,6 +107,7 @@ func (d *delegation) compact(m *Machine, t *task) error {
 	if done := result.Compacted; done.Old == "" {
 		talk.refer(done.Transcript)
 		talk.Likely, talk.Bytes, talk.Tokens = talk.Likely*done.Size/talk.Bytes, done.Size, min(talk.Tokens, done.Size)
+		talk.keepFiles(done.Files)
 		d.Phase, d.Compaction, d.Compacted = thinking, nil, talk.Likely
 		return nil
 	}

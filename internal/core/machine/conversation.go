@@ -19,6 +19,9 @@ type conversation struct {
 	Counter int   `json:"counter,omitempty"`
 	// Likely is not a bound, but the best guess.
 	Likely int64 `json:"likely"`
+	// Files are all that the messages have, and the first CountedFiles of them are in the count of Counter.
+	Files        []effect.File `json:"files,omitempty"`
+	CountedFiles int           `json:"counted_files,omitempty"`
 	// Reopens is set while the transcript is another program's, so that System and Tools must take the place of its own.
 	Reopens bool `json:"reopens,omitempty"`
 }
@@ -45,6 +48,7 @@ func (c *conversation) accept(model int, reply *effect.ModelReply) {
 		// Reasoning that goes back to the provider is in the output's count, but not in its text.
 		c.Counter, c.Tokens = model, prompt+max(said.Size(), reply.Tokens.Output+effect.Message{}.Size())
 		c.Likely = prompt + said.Size()/bytesPerToken
+		c.CountedFiles = len(c.Files)
 	}
 	if reply.Transcript != "" {
 		c.refer(reply.Transcript)

@@ -39,6 +39,8 @@ type delegation struct {
 	Throws    bool     `json:"throws,omitempty"` // on_limit: "throw"
 	Remembers bool     `json:"remembers,omitempty"`
 
+	Files []effect.File `json:"files,omitempty"` // that go with the goal
+
 	Conversation conversation  `json:"talk"`
 	Model        modelCall     `json:"model"`
 	Calls        []effect.Call `json:"calls,omitempty"` // those of the last reply that have no result yet
@@ -79,6 +81,9 @@ func (m *Machine) startDelegation(t *task) error {
 		return err
 	}
 	if d.Picked, err = m.toolNames(options.Get("tools")); err != nil {
+		return err
+	}
+	if d.Files, err = m.givenFiles(options); err != nil {
 		return err
 	}
 	if depth := m.policy(t).MaxDelegateDepth; t.Ambient.Delegations >= depth {
@@ -140,7 +145,7 @@ func (d *delegation) resume(m *Machine, t *task) error {
 		d.confirm(m, t)
 	case calling:
 		d.noteSuccess(m)
-		d.answer(m, m.show(t.pop()), false)
+		d.answerWith(m, t.pop())
 	}
 	var breach *policy.Breach
 	if errors.As(err, &breach) && d.Reopened != nil { // No cap may cost the answer that there already was.
@@ -192,6 +197,7 @@ func (d *delegation) prepare(m *Machine, t *task) error {
 		}
 	}
 	d.Conversation.say(goal)
+	d.Conversation.attach(d.Files)
 	d.Phase = thinking
 	return nil
 }

@@ -62,6 +62,11 @@ func (m *Machine) startGeneration(t *task, typ int) error {
 		m.charge(len(text))
 		g.Conversation.say(text)
 	}
+	files, err := m.givenFiles(options)
+	if err != nil {
+		return err
+	}
+	g.Conversation.attach(files)
 	t.enter(g, 0)
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/machine"
+	"github.com/orchard/orchard/internal/tool/registry"
 )
 
 const needsRule = "A run of that release would no longer replay. Put the change under a rule: see CONTRIBUTING.md."
@@ -100,7 +101,8 @@ func TestGoldenIRUpgrades(t *testing.T) {
 	})
 }
 
-// settingsOf gives a program's agents without the words that describe their packs, which each program keeps as they were.
+// settingsOf gives a program's agents without the words that describe their packs, which each program keeps as they were,
+// and without the tools that were added to them since.
 func settingsOf(p *ir.Program) (agents []ir.Agent) {
 	for _, agent := range p.Agents {
 		agent.Policy.Where = nil // Old programs lack the lines of their caps, and then none is shown.
@@ -108,7 +110,7 @@ func settingsOf(p *ir.Program) (agents []ir.Agent) {
 		for i := range agent.Packs {
 			pack := &agent.Packs[i].Pack
 			pack.Options = nil
-			pack.Tools = slices.Clone(pack.Tools)
+			pack.Tools = slices.DeleteFunc(slices.Clone(pack.Tools), func(tool ir.Tool) bool { return registry.IsNewer(pack.Name, tool.Name) })
 			for j := range pack.Tools {
 				pack.Tools[j].Description, pack.Tools[j].Params, pack.Tools[j].Schema = "", nil, nil
 			}

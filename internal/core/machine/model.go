@@ -154,6 +154,7 @@ func (c *modelCall) send(m *Machine, t *task, sofar *conversation, agent, index 
 	}
 	// A schema may be sent both as such and in the prompt.
 	prompt := talk.bound(index) + 2*int64(len(c.Schema))
+	prompt = m.showFiles(&call, &talk, agent, prompt)
 	m.fuel -= reserveFuel
 	reservation, breach := m.Ledger.Reserve(t.Ambient.Scope, m.price(agent, index), prompt, int64(call.MaxTokens))
 	if breach != nil {

@@ -42,15 +42,17 @@ func (c *packCall) resume(m *Machine, t *task) error {
 			return err
 		}
 	}
-	work, err := m.prepare(t, callee.pack, callee.Tool, callee.withoutOmitted(t.locals()[0], m.nullable(callee, t.locals()[0])))
+	args, wanted := c.wantsFiles(m, callee, t.locals()[0])
+	work, err := m.prepare(t, callee.pack, callee.Tool, callee.withoutOmitted(args, m.nullable(callee, args)))
 	if err == nil {
 		work.Call.ForModel = c.ForModel
-		err = m.validateSent(callee, t.locals()[0], work.Call.Args)
+		err = m.validateSent(callee, args, work.Call.Args)
 	}
 	if err != nil {
 		m.recordRefusal(t, c.Name, m.show(t.locals()[0]), m.asThrown(err))
 		return err
 	}
+	work.Files = wanted
 	m.leaveFrame(t)
 	t.enter(work, 0)
 	return nil
@@ -69,6 +71,7 @@ type workerCall struct {
 	Gate     string          `json:"gate,omitempty"` // the kind of approval still needed
 	Shown    string          `json:"shown,omitempty"`
 	Step     int             `json:"step,omitempty"` // under which it was tried before the run was moved
+	Files    filesWanted     `json:"files,omitempty"`
 	// Builtin is set when the result must be given as that builtin gives it.
 	Builtin *ir.Builtin `json:"builtin,omitempty"`
 	Check   bool        `json:"check,omitempty"`
@@ -162,7 +165,7 @@ func (c *workerCall) resume(m *Machine, t *task) error {
 		return err
 	}
 	m.noteWrite(t, c)
-	return m.finish(t, v)
+	return m.finish(t, c.Files.shape(v, result.Files))
 }
 
 // noteOutside has the results of the calls that t works for fenced, since they may hold text from outside.

@@ -1,22 +1,13 @@
 package machine
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
 )
 
-var fenceLike = regexp.MustCompile(`(?i)<{3,}(\s*(?:end[-_ ]?)?external\s*)>{3,}`)
-
-// fence marks text from outside, and defuses whatever in it could pass for a marker.
-func fence(text string) string {
-	if strings.Contains(text, "<<<") {
-		text = fenceLike.ReplaceAllString(text, "[$1]")
-	}
-	return effect.FenceOpen + "\n" + text + "\n" + effect.FenceClose
-}
+func fence(text string) string { return effect.Fence(text) }
 
 func personaPrompt(agent *ir.Agent) string {
 	p := agent.Persona

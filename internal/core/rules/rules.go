@@ -31,6 +31,8 @@ const (
 	RolloversStopClocks
 	// WritesEndFirst has a @timeout or a cancellation wait until the writes that it cuts off have stopped.
 	WritesEndFirst
+	// Files shows a model the images and PDFs that its tools give.
+	Files
 	// BoundedIntake has a run take in large results one at a time.
 	BoundedIntake
 	// SmallSnapshots has a wide map start its items as workers become free, and a run that carries much roll over less often.
@@ -81,6 +83,7 @@ var since = [ruleCount]Version{
 	RolloversStopClocks: 2,
 	SmallSnapshots:      2,
 	WritesEndFirst:      2,
+	Files:               2,
 	BoundedIntake:       2,
 	PlainAmounts:        2,
 	Inbox:               2,

@@ -180,7 +180,7 @@ func (w *writer) object(fields []ir.Field) node {
 	var properties node
 	var required []string
 	for _, f := range fields {
-		property := w.typ(f.Type)
+		property := w.typ(f.Type).described(f.Description)
 		if f.Required() {
 			required = append(required, f.Name)
 		} else if f.HasDefault && !f.Default.HasSecret() {

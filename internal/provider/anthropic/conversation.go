@@ -37,9 +37,11 @@ type block struct {
 	CallID  string          `json:"tool_use_id,omitempty"`
 	Result  string          `json:"content,omitempty"`
 	IsError bool            `json:"is_error,omitempty"`
+	Source  *source         `json:"source,omitempty"`
 	Cache   *cacheControl   `json:"cache_control,omitempty"`
 
 	thought json.RawMessage // if set, the whole block, as it came
+	parts   []block         // if set, a result's content
 }
 
 func (b block) MarshalJSON() ([]byte, error) {
@@ -47,6 +49,12 @@ func (b block) MarshalJSON() ([]byte, error) {
 		return b.thought, nil
 	}
 	type fields block
+	if b.parts != nil {
+		return json.Marshal(struct {
+			fields
+			Parts []block `json:"content"`
+		}{fields(b), b.parts})
+	}
 	return json.Marshal(fields(b))
 }
 
@@ -139,9 +147,9 @@ func messages(conversation []provider.Message, maker string, withThinking bool) 
 	for _, m := range provider.Paired(conversation) {
 		switch {
 		case m.Role == effect.Tool:
-			add(effect.User, newResult(m.Message))
+			add(effect.User, newResult(m.Message).with(m.Attachments))
 		case m.Role != effect.Assistant:
-			add(effect.User, appendText(nil, m.Text)...)
+			add(effect.User, appendText(fileBlocks(m.Attachments), m.Text)...)
 		case !isBlank(m.Text) || len(m.Calls) > 0:
 			var order layout
 			if !withThinking || json.Unmarshal([]byte(m.Opaque.For(maker)), &order) != nil {

@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"encoding/json"
 	"slices"
 
 	sdk "github.com/sashabaranov/go-openai"
@@ -21,22 +20,4 @@ func markForCache(turns []message) {
 			marked++
 		}
 	}
-}
-
-// contentPart is a piece of a message's content, in the form that can carry a breakpoint.
-type contentPart struct {
-	Type  string          `json:"type"`
-	Text  string          `json:"text"`
-	Cache json.RawMessage `json:"cache_control"`
-}
-
-func (m message) MarshalJSON() ([]byte, error) {
-	type fields message
-	if !m.cached {
-		return json.Marshal(fields(m))
-	}
-	return json.Marshal(struct {
-		fields
-		Content []contentPart `json:"content"`
-	}{fields(m), []contentPart{{"text", m.Content, json.RawMessage(`{"type":"ephemeral"}`)}}})
 }

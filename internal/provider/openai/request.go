@@ -46,7 +46,8 @@ type message struct {
 	ToolCallID string     `json:"tool_call_id,omitempty"`
 	extras
 
-	cached bool // a breakpoint of the prompt cache follows it
+	cached      bool // a breakpoint of the prompt cache follows it
+	attachments []provider.Attachment
 }
 
 type toolCall struct {
@@ -147,8 +148,8 @@ func messages(system string, conversation []provider.Message, cfg provider.Confi
 		}
 		return provider.SafeID(id)
 	}
-	for _, m := range provider.Paired(conversation) {
-		next := message{Role: string(m.Role), Content: m.Text}
+	for _, m := range afterResults(provider.Paired(conversation)) {
+		next := message{Role: string(m.Role), Content: m.Text, attachments: m.Attachments}
 		switch m.Role {
 		case effect.Tool:
 			next.ToolCallID = callID(m.CallID)

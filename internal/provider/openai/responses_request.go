@@ -95,9 +95,9 @@ func (m *model) newResponsesRequest(req provider.Request) responsesRequest {
 			}
 			r.Input = append(r.Input, kept.items(message.Message)...)
 		case effect.Tool:
-			r.Input = append(r.Input, item("type", "function_call_output", "call_id", provider.SafeID(message.CallID), "output", message.Text).JSON())
+			r.Input = append(r.Input, withContent(item("type", "function_call_output", "call_id", provider.SafeID(message.CallID)), "output", message))
 		default:
-			r.Input = append(r.Input, item("type", "message", "role", "user", "content", message.Text).JSON())
+			r.Input = append(r.Input, withContent(item("type", "message", "role", "user"), "content", message))
 		}
 	}
 	return r

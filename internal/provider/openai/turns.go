@@ -78,6 +78,7 @@ func alternating(turns []message) []message {
 			out = append(out, message{Role: sdk.ChatMessageRoleAssistant, Content: bridge})
 		case m.Role == last.Role && m.Role != sdk.ChatMessageRoleTool:
 			m.Content = last.Content + "\n\n" + m.Content
+			m.attachments = slices.Concat(last.attachments, m.attachments)
 			out = out[:len(out)-1]
 		}
 		out = append(out, m)

@@ -12,6 +12,7 @@ import (
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/core/value"
+	"github.com/orchard/orchard/internal/provider/sight"
 )
 
 // Text fills in the variables of a model's setting.
@@ -35,6 +36,7 @@ func Of(m ir.Model, text Text) effect.ModelInfo {
 	if info.MaxOutput == 0 && m.Provider != ir.MockProvider && thinkers.MatchString(name) {
 		info.Reasons = true
 	}
+	info.Sight = sight.Of(m.Provider, name, info)
 	switch {
 	case m.Pricing != nil:
 		input := policy.MoneyOf(m.Pricing.Input)

@@ -101,7 +101,7 @@ func TestLimitsAndAbilities(t *testing.T) {
 		{"openai", "my-own"}:        {},
 	} {
 		got := of(k.provider, k.name)
-		if got.Price = nil; got != want {
+		if got.Price, got.Sight = nil, (effect.Sight{}); got != want {
 			t.Errorf("%v is %+v, want %+v", k, got, want)
 		}
 	}

@@ -84,6 +84,7 @@ func flatten(messages []provider.Message) []provider.Message {
 		} else {
 			out = append(out, provider.Message{Message: effect.Message{Role: role, Text: text}})
 		}
+		out[len(out)-1].Attachments = append(out[len(out)-1].Attachments, m.Attachments...)
 	}
 	return out
 }

@@ -36,6 +36,7 @@ type Message struct {
 	Text   string
 	Calls  []Call
 	CallID string
+	Files  []File
 }
 
 // Call is a call of a tool. In a reply, an empty ID gets a fresh one and empty Args are {}.
@@ -72,7 +73,7 @@ type wireRequest struct {
 	Model    string `json:"model"`
 	Messages []struct {
 		Role    string     `json:"role"`
-		Content *string    `json:"content"`
+		Content *content   `json:"content"`
 		Calls   []wireCall `json:"tool_calls"`
 		CallID  string     `json:"tool_call_id"`
 	} `json:"messages"`
@@ -129,7 +130,7 @@ func parseRequest(body []byte) (Request, error) {
 	for _, m := range wire.Messages {
 		message := Message{Role: m.Role, CallID: m.CallID}
 		if m.Content != nil {
-			message.Text = *m.Content
+			message.Text, message.Files = m.Content.text, m.Content.files
 		}
 		for _, c := range m.Calls {
 			message.Calls = append(message.Calls, Call{c.ID, c.Function.Name, c.Function.Arguments})

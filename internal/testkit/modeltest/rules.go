@@ -36,6 +36,9 @@ func check(wire wireRequest, req Request) error {
 		if m.Content == nil && len(m.Calls) == 0 {
 			return fmt.Errorf("messages[%d].content must be a string", i)
 		}
+		if m.Role != "user" && len(req.Messages[i].Files) > 0 {
+			return fmt.Errorf("messages[%d] has a file, which only the user may send", i)
+		}
 		if m.Calls != nil && len(m.Calls) == 0 {
 			return fmt.Errorf("messages[%d].tool_calls must not be empty", i)
 		}

@@ -134,6 +134,7 @@ func (c *Client) Call(ctx context.Context, name string, args json.RawMessage) (j
 	got := x.outcome()
 	switch {
 	case got.result != nil:
+		attachFiles(ctx, got.result)
 		return readResult(ctx, got.result)
 	case got.refusal != nil:
 		return nil, fmt.Errorf("the MCP server %s refused the call of %s: %w", c.server.Alias, name, got.refusal)

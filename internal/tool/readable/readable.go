@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/orchard/orchard/internal/pdf"
 	"github.com/orchard/orchard/internal/text"
 	"github.com/orchard/orchard/internal/tool/egress"
 )
@@ -24,7 +25,7 @@ type Page struct {
 	Text  string `json:"text"`
 }
 
-// Fetch reads the page at a URL: the main text of HTML, and other text as it is.
+// Fetch reads the page at a URL: the main text of HTML, the text of a PDF, and other text as it is.
 // Like the guard's, its errors name the host and never the URL.
 func Fetch(ctx context.Context, guard egress.Guard, url string) (Page, error) {
 	header := http.Header{"Accept": {"text/html, application/xhtml+xml, text/*;q=0.9, */*;q=0.8"}}
@@ -38,6 +39,9 @@ func Fetch(ctx context.Context, guard egress.Guard, url string) (Page, error) {
 	address := *response.URL
 	address.User = nil
 	page := Page{URL: address.String()}
+	if pdf.Is(response.Body) {
+		return readPDF(ctx, page, response)
+	}
 	media := mediaType(response)
 	if !isText(media) {
 		return Page{}, fmt.Errorf("%s sent %.100s, which is not a page or text", address.Host, media)

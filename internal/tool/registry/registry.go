@@ -103,7 +103,7 @@ func (r *Registry) add(pack skill.Pack) (mistakes []error) {
 			continue
 		}
 		tool, err := describe(s)
-		if other, taken := r.skills[s.Name()]; taken {
+		if other, taken := r.skills[s.Name()]; taken && !r.yield(other) {
 			err = fmt.Errorf("pack %q already has a skill of this name", other.pack)
 		}
 		if err != nil {

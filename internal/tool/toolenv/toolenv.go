@@ -25,6 +25,7 @@ type Env struct {
 	Home     string          // our data folder
 	Settings json.RawMessage // the options in the pack's `use`, with secrets filled in; may be empty or null
 	Facts    Facts
+	Files    Files
 	Egress   effect.Egress
 	Ceiling  Ceiling
 	// Redactor is for a tool that cuts text: it must redact first. The dispatcher redacts whole results.

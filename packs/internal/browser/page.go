@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -195,8 +196,9 @@ type screenshotArgs struct {
 }
 
 type saved struct {
-	Path  string `json:"path"`
-	Bytes int    `json:"bytes"`
+	Path  string       `json:"path"`
+	Bytes int          `json:"bytes"`
+	File  *effect.File `json:"file,omitempty"` // nil if the picture is over the limits of a file
 }
 
 func (t tools) screenshot(ctx context.Context, args screenshotArgs) (saved, error) {
@@ -225,5 +227,16 @@ func (t tools) screenshot(ctx context.Context, args screenshotArgs) (saved, erro
 	if args.Path != nil && *args.Path != "" {
 		path = *args.Path
 	}
-	return saved{path, len(picture.Data)}, files.Write(ctx, path, picture.Data)
+	result := saved{Path: path, Bytes: len(picture.Data)}
+	if err := files.Write(ctx, path, picture.Data); err != nil {
+		return result, err
+	}
+	file, err := toolenv.KeepFile(ctx, filepath.Base(path), picture.Data)
+	if toolenv.IsTransient(err) {
+		return result, err
+	}
+	if err == nil {
+		result.File = &file
+	}
+	return result, nil
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/pdf"
 	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs/skill"
@@ -34,11 +35,12 @@ type Options struct {
 // Pack gives the files pack.
 func Pack() skill.Pack {
 	return skill.Pack{Name: "files", Options: skill.SchemaOf[Options](), Skills: registry.Mark("files", ir.Traits{},
-		skill.Func("read_file", "Read a text file.", readFile),
+		skill.Func("read_file", "Read a text file, or the text of a PDF.", readFile),
 		skill.Func("write_file", "Create a text file or replace all that it holds, making its folders if need be.", writeFile, skill.Writes),
 		skill.Func("append_file", "Add text to the end of a file, creating it if need be.", appendFile, skill.Unsafe),
 		skill.Func("list_dir", "List what a folder holds, by name.", listDir),
 		skill.Func("file_info", "Give the type of a file or folder, its size in bytes, and when it last changed in Unix seconds.", fileInfo),
+		skill.Func("load_file", "Load an image or a PDF, to look at it.", loadFile),
 	)}
 }
 
@@ -88,6 +90,11 @@ func readFile(ctx context.Context, args readArgs) (fileRead, error) {
 	err := at(ctx, args.Path, reading, func(p *place) error {
 		data, err := p.read(ctx)
 		if err != nil {
+			return err
+		}
+		if pdf.Is(data) {
+			result.Path = args.Path
+			result.Content, err = pdf.Text(ctx, data, toolenv.From(ctx).Home)
 			return err
 		}
 		result, err = args.decode(ctx, data)

@@ -25,6 +25,7 @@ func Pack() skill.Pack {
 	return skill.Pack{Name: "web", Options: skill.SchemaOf[options](), Skills: []skill.Skill{
 		skill.Func("fetch_page", "Read a web page. Gives its title and its main text, without markup.", fetchPage, skill.External),
 		skill.Func("web_search", "Search the web. Gives the title, URL and a snippet of each result.", searchWith(duckDuckGoURL), skill.External),
+		skill.Func("fetch_file", "Download an image or a PDF, to look at it.", fetchFile, skill.External),
 	}}
 }
 

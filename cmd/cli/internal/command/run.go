@@ -16,6 +16,7 @@ type runOptions struct {
 	file, text, skill, id, session string
 	whenBusy                       string
 	words                          []string // the skill's name=value arguments
+	files                          []string
 	hasText, hasSkill, hasID       bool
 }
 
@@ -42,12 +43,15 @@ The run is saved as it goes. After Ctrl-C or a crash, 'orch resume' carries it o
 	flags := cmd.Flags()
 	flags.StringVarP(&o.text, "task", "t", "", "the `text` of the message; - reads standard input")
 	flags.StringVar(&o.skill, "skill", "", "call the skill of this `name`")
+	flags.StringArrayVar(&o.files, "file", nil, fileUsage)
 	flags.StringVar(&o.id, "id", "", "the run's `ID`; if it exists, join that run and start nothing")
 	flags.StringVar(&o.session, "session", "default", "the `name` of the session whose memory to use")
 	flags.StringVar(&o.whenBusy, "when-busy", "", whenBusyUsage)
 	a.bindJSON(cmd)
 	return cmd
 }
+
+const fileUsage = "the `path` of an image or a PDF for the skill, or parameter=path; may be repeated"
 
 const whenBusyUsage = "the `way` to meet an open turn in the session: queue, steer or reject"
 
@@ -59,6 +63,8 @@ func (o runOptions) check() error {
 		return usagef("give -t or --skill, not both")
 	case len(o.words) > 0 && !o.hasSkill:
 		return usagef("unexpected argument %q: give a message with -t, in quotes, or name=value arguments with --skill", o.words[0])
+	case len(o.files) > 0 && !o.hasSkill:
+		return usagef("--file needs --skill, and a skill with a parameter of the type file or list<file>")
 	case o.hasID && o.isChat():
 		return usagef("--id names one run, so it needs -t or --skill")
 	case o.hasID:
@@ -125,7 +131,7 @@ func rolloverEvents() (int, error) {
 
 func (a *app) input(ctx context.Context, p *service.Program, o runOptions) (service.Input, error) {
 	if o.hasSkill {
-		return p.CallWithWords(o.skill, o.words)
+		return a.service.CallWithFiles(ctx, p, o.skill, o.words, o.files)
 	}
 	if o.isChat() && a.Interactive && len(p.Skills()) > 0 { // they can be called with /
 		return service.Input{}, nil

@@ -46,6 +46,7 @@ func (a *app) startCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVarP(&o.text, "task", "t", "", "the `text` of the message; - reads standard input")
 	flags.StringVar(&o.skill, "skill", "", "call the skill of this `name`")
+	flags.StringArrayVar(&o.files, "file", nil, fileUsage)
 	flags.StringVar(&o.id, "id", "", "the run's `ID`; if it exists, start nothing")
 	flags.StringVar(&o.session, "session", "", "the `name` of the session whose memory to use (default a private one)")
 	flags.StringVar(&o.whenBusy, "when-busy", "", whenBusyUsage)

@@ -1,0 +1,23 @@
+package registry
+
+import (
+	"slices"
+
+	"github.com/orchard/orchard/internal/core/ir"
+)
+
+// newer has the built-in tools that release 1 lacked, by pack. A pack written in Go may have had a skill of such a name first.
+var newer = map[string][]string{"files": {"load_file"}, "web": {"fetch_file"}}
+
+// IsNewer reports whether a built-in pack has gained this tool since release 1.
+func IsNewer(pack, tool string) bool { return slices.Contains(newer[pack], tool) }
+
+// yield withdraws a tool whose name a later pack wants, if it is one of the newer.
+func (r *Registry) yield(e entry) bool {
+	at := slices.IndexFunc(r.packs, func(p ir.Pack) bool { return p.Name == e.pack })
+	if at < 0 || !IsNewer(e.pack, e.skill.Name()) {
+		return false
+	}
+	r.packs[at].Tools = slices.DeleteFunc(r.packs[at].Tools, func(t ir.Tool) bool { return t.Name == e.skill.Name() })
+	return true
+}
