@@ -1,0 +1,3 @@
+- text: '{"number": "C-308", "net": "$15.00", "tax": "$3.00", "total": "$13.00"}' # it misreads the 8
+- text: '{"number": "P-1041", "net": "$40.00", "tax": "$8.00", "total": "$48.00"}'
+- text: '{"number": "T-77", "net": "$150.00", "tax": "$30.00", "total": "$180.00"}'
