@@ -53,7 +53,7 @@ func newBrowsing(t *testing.T) browsing {
         if text == "fail" { browser_open("file:///") }
         browser_type("input", text)
         browser_click("button")
-        return "{browser_read().title} {browser_eval("6 * 7").result} {browser_screenshot("page.png").path}"
+        return "{browser_read().title} {browser_eval("6 * 7").result} {browser_screenshot("page.png").file.name}"
     }
 }
 `, site.URL)}).with("TMPDIR="+b.temporary, "ORCH_CHROME="+chromium)
