@@ -138,3 +138,15 @@ func TestAServersResultHasAContentAndPrintsAsBefore(t *testing.T) {
 	}
 	start(t, probe("", `return http.get("https://a.test/").content`)).expect(script(status(200, 0)), `type: str has no field "content"`)
 }
+
+func TestARunOfVersion1TakesResultsAsItDid(t *testing.T) {
+	s := start(t, probe(allowedServer, `let id = db_set(owner: null)
+		try { return db_set().content } catch e { return "{id} {e.kind}" }`))
+	s.Version = 1
+	warned := gives(wideID)
+	warned.Warnings = []string{"from a newer worker"}
+	s.expect(script(gives(`[{"name":"db_set","host":"mcp:db","args_schema":{"properties":{"owner":{}}}}]`), warned, gives(`"text"`)), "1.2345678901234567e+19 type")
+	if sent := s.named("db_set")[0].Tool.Args; string(sent) != "{}" || len(s.records) != 0 {
+		t.Errorf("it sent %s and recorded %+v", sent, s.records)
+	}
+}
