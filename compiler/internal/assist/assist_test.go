@@ -35,7 +35,7 @@ func program(code string) string {
 	}
 	return `use "lib.orch" as lib
 enum Urgency { low, high(reason: str) }
-type Ticket { title: str, urgency: Urgency, tags: list<str> }
+type Ticket { @description("One line.") title: str, urgency: Urgency, tags: list<str> }
 
 agent Desk {
     model { provider: mock }
@@ -120,6 +120,7 @@ func TestCompletion(t *testing.T) {
 		"agent A { model { provider: ‸ } }":          "openai mock",
 		"agent A { memory { semantic { ‸ } } }":      "top_k -facts",
 		"agent A {\n@‸\ntool t() {} }":               "description unsafe",
+		"fn f(scan: file) { scan.‸":                  "name pages",
 		"fn f(a: ‸":                                  "str",
 		"fn f() {}\n‸":                               "agent type",
 	} {
@@ -150,7 +151,7 @@ func TestANameIsDescribedAndFound(t *testing.T) {
 		{"tic‸ket", "ticket: Ticket", "", "ticket = gen"},
 		{"ticket‸.", "ticket: Ticket", "", "ticket = gen"},
 		{"later(te‸xt,", "text: str", "", "text: str) {"},
-		{"ticket.ti‸tle", "title: str", "", "title: str,"},
+		{"ticket.ti‸tle", "title: str", "One line.", "title: str,"},
 		{"ticket.tags.map((tag) => ta‸g)", "tag: str", "", "tag) =>"},
 		{"let co‸unts = ticket.tags.map((tag) => tag.length)", "counts: list<int>", "", "counts ="},
 		{"la‸ter(text)", "tool later(what: str)", "Files it.", "later(what"},

@@ -109,7 +109,11 @@ func (d declarer) param(kind Kind, p *ast.Param) *Item {
 	if p.Default != nil {
 		signature += " = " + d.text(p.Default.Range())
 	}
-	return d.item(kind, p.Name, p, signature)
+	item := d.item(kind, p.Name, p, signature)
+	if description, ok := descriptionIn(p.Annotations); ok {
+		item.Doc = description
+	}
+	return item
 }
 
 func (d declarer) fields(params []*ast.Param) (items []*Item) {

@@ -135,7 +135,7 @@ func (v *View) membersOfValue(x ast.Expr) (members []*Item) {
 	if t == nil {
 		return nil
 	}
-	if def, declared := t.Record(); declared {
+	if def, declared := t.Record(); declared && v.records[def] != nil { // a built-in record has no declaration
 		members = slices.Clone(v.records[def].Children)
 	} else {
 		for _, f := range t.Fields() {

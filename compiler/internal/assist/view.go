@@ -31,7 +31,8 @@ func (w Workspace) Check(path string) ([]*source.File, error) {
 }
 
 func (w Workspace) load(path string, opts load.Options) (*load.Program, error) {
-	opts.ReadFile, opts.Checker.Packs, opts.Checker.FilesOptional = w.ReadFile, w.Packs, true
+	opts.ReadFile, opts.SkipPDFs = w.ReadFile, true
+	opts.Checker.Packs, opts.Checker.FilesOptional = w.Packs, true
 	return load.Check(path, opts)
 }
 

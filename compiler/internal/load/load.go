@@ -29,6 +29,8 @@ const (
 // Options adjusts Check.
 type Options struct {
 	Home string // as for pdf.Read
+	// SkipPDFs takes each PDF as empty, since reading one is too slow to do at each keystroke.
+	SkipPDFs bool
 	// Checker lacks only ReadText.
 	Checker checker.Options
 	// ReadFile may be nil, which means Regular.
@@ -47,7 +49,7 @@ type Program struct {
 
 // Check fails only if the main file cannot be read.
 func Check(main string, opts Options) (*Program, error) {
-	l := &loader{root: absolute(filepath.Dir(main)), readFile: opts.ReadFile, parse: opts.Parse, home: opts.Home, byName: map[string]*checker.Module{}}
+	l := &loader{root: absolute(filepath.Dir(main)), readFile: opts.ReadFile, parse: opts.Parse, home: opts.Home, skipPDFs: opts.SkipPDFs, byName: map[string]*checker.Module{}}
 	if l.readFile == nil {
 		l.readFile = Regular
 	}
@@ -66,6 +68,7 @@ type loader struct {
 	readFile func(string) ([]byte, error)
 	parse    func(*source.File) *ast.File
 	home     string // Options.Home
+	skipPDFs bool
 
 	modules  []*checker.Module // the main file first
 	names    []string          // of modules, from root
@@ -149,6 +152,9 @@ func (l *loader) readText(from *checker.Module, name string) (string, error) {
 		return "", err
 	}
 	if pdf.Is(data) {
+		if l.skipPDFs {
+			return "", nil
+		}
 		return pdf.Text(context.Background(), data, l.home)
 	}
 	text, readable := source.NewFile(name, data)
