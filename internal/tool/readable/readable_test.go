@@ -69,7 +69,7 @@ func TestErrors(t *testing.T) {
 		handler http.HandlerFunc
 	}{
 		{"answered 404 Not Found", http.NotFound},
-		{"sent application/pdf, which is not a page", serve("application/pdf", "%PDF-1.7")},
+		{"sent application/zip, which is not a page", serve("application/zip", "PK")},
 		{"sent image/png", serve("application/octet-stream", "\x89PNG\r\n\x1a\n")},
 		{"binary data as text/plain", serve("text/plain", "a\x00b")},
 		{"redirected more than 10 times", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/", http.StatusFound) }},
