@@ -32,6 +32,10 @@ func BenchmarkFuel(b *testing.B) {
 		{"equal maps", "table == copy"}, {"equal text", "line == twin"}, {"remove", `table.remove("x")`}, {"contains", "nums.contains(-1)"},
 		{"copy map", `var t = table; t["x"] = 1`}, {"money", "$1.50 / 7"}, {"throw", `try { throw "x" } catch e { }`},
 		{"throw list", "try { throw floats } catch e { }"}, {"error", "try { nums[99999] } catch e { }"},
+		{"round", "floats[1].fixed(2)"}, {"to_money", `"$1,234.50".to_money()`}, {"unique", "floats.unique()"}, {"zip", "nums.zip(words)"},
+		{"group_by", "nums.group_by((x) => x)"}, {"to_json", "table.to_json()"}, {"to_csv", "nums.chunks(5).to_csv()"}, {"merge", "table.merge(copy)"},
+		{"parse_csv", `encoded.parse_csv(header: false)`}, {"find_all", `line.find_all("1.")`}, {"new pattern", `"x".matches("a{i}")`},
+		{"parse_time", `"14 Mar 2026 09:30".parse_time()`},
 		{"spawn", "await spawn i"}, {"parallel", "parallel { a: i, b: i }"}, {"budget", "budget(steps: 1) { i }"},
 	} {
 		b.Run(c.name, func(b *testing.B) {

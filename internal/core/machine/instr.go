@@ -57,7 +57,10 @@ func (m *Machine) execute(t *task, in ir.Instr) error {
 	case ir.OpPass:
 		return errPasses
 	case ir.OpIterate, ir.OpRepeat:
-		walked, err := m.walkable(t.pop(), in.Op)
+		if in.Op == ir.OpRepeat {
+			m.readCount(t)
+		}
+		walked, err := walkable(t.pop(), in.Op)
 		t.locals()[a], t.locals()[a+1] = walked, value.Int(0)
 		if walked.HadGaps() {
 			m.fuel -= int64(2 * walked.Len())
@@ -165,10 +168,7 @@ func (t *task) openBlock(handler int, only string) {
 	t.Blocks = append(t.Blocks, block{Frame: len(t.Frames) - 1, Height: len(t.stack), Handler: handler, Only: only, Outer: t.Ambient})
 }
 
-func (m *Machine) walkable(v value.Value, op ir.Op) (value.Value, error) {
-	if op == ir.OpRepeat {
-		v = m.asInt(v)
-	}
+func walkable(v value.Value, op ir.Op) (value.Value, error) {
 	switch kind := v.Kind(); {
 	case op == ir.OpRepeat && kind == value.KindInt:
 		return value.Range(0, v.Int()), nil

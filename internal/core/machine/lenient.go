@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
@@ -28,6 +29,15 @@ func (m *Machine) asInt(v value.Value) value.Value {
 		}
 	}
 	return v
+}
+
+// readCount reads the count that an OpRepeat is about to take. A retry has just stored a copy, by which it knows its last attempt.
+func (m *Machine) readCount(t *task) {
+	count, f := m.asInt(t.pop()), t.top()
+	if before := m.program.Funcs[f.Func].Code.Instrs[f.PC-2]; before.Op == ir.OpStore {
+		t.locals()[before.A] = count
+	}
+	t.push(count)
 }
 
 // keyOf reads a key as the value that it indexes needs it.

@@ -84,6 +84,7 @@ func TestLibrary(t *testing.T) {
 		{`let xs = [1, 2, 3, 4, 5]; [xs[xs.length / 2], "hello".substring(0, 2.5), xs.slice(3.9), 0..5 / 2, "abc"[-1.5]]`, `[3,"he",[4,5],[0,1],"c"]`},
 		{`var n = 0; repeat "3" { n += 1 }; repeat 5 / 2 { n += 10 }; n`, `23`},
 		{`var m = {xs: [0, 0]}; m.a.b.c = 1; m.xs[3 / 2] += 5; m`, `{"a":{"b":{"c":1}},"xs":[0,5]}`},
+		{`try { retry(5 / 2) { gen as int "x" } until (_) => true } catch e { e.kind }`, `GenError`},
 		{`budget(spend: 0.5) { delegate "x" with { budget: 1 } }`, `x`},
 	} {
 		s := start(t, probe("", c.body))

@@ -11,6 +11,9 @@ import (
 func TestEveryMethodHasItsSignatureAndItsCode(t *testing.T) {
 	for kind, signatures := range ir.Methods {
 		for name, signature := range signatures {
+			if signature.Doc == "" {
+				t.Errorf("%s.%s has no description", kind, name)
+			}
 			if _, ok := walks[name]; signature.CallsBack() && !ok {
 				t.Errorf("%s.%s takes a function, but is not among the walks", kind, name)
 			}
