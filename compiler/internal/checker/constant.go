@@ -75,11 +75,11 @@ func (c *checker) defaultOf(p *Param) value.Value {
 	case !p.HasDefault || p.folding == folded:
 	case p.folding == folding:
 		c.errorf(p.decl.Name, "the value of %q depends on itself", p.Name)
-		p.folding = folded
+		p.folding, p.broken = folded, true
 	default:
 		p.folding = folding
-		p.Default, _ = c.fold(p.decl.Default)
-		p.folding = folded
+		v, ok := c.fold(p.decl.Default)
+		p.Default, p.folding, p.broken = v, folded, !ok
 	}
 	return p.Default
 }
@@ -99,8 +99,10 @@ var errNotConstant = errors.New("expected a constant: literals, variants, record
 // fold evaluates an expression that has passed the checker.
 func (c *checker) fold(e ast.Expr) (value.Value, bool) {
 	v, err := c.evaluate(e)
-	if err != nil {
+	if err != nil && !errors.Is(err, errReported) {
 		c.errorf(e, "%v", err)
+	}
+	if err != nil {
 		return value.Null, false
 	}
 	v.Share()
@@ -127,7 +129,7 @@ func (c *checker) evaluateNode(e ast.Expr) (value.Value, error) {
 		case s.Kind == Variant && !s.IsFunction():
 			return value.Variant(s.Enum, s.Name, nil), nil
 		case s.Kind == Constant:
-			return c.defaultOf(s.Field), nil
+			return c.valueOfConstant(s)
 		case s.Kind == EnvVar:
 			c.agent.Env = append(c.agent.Env, s.Name)
 			return value.Env(s.Name), nil

@@ -68,6 +68,7 @@ type Param struct {
 	decl      *ast.Param
 	labelOnly bool
 	folding   foldState
+	broken    bool // its default has an error, which has been reported
 
 	// caller is the strictest procedure that calls this parameter's value, and
 	// passedBy are the parameters whose values are handed on to this one.

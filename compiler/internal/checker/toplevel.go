@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -21,9 +22,20 @@ func (c *checker) checkConstants() {
 			s.facts = facts{Type: s.Field.Type}
 		}
 		if c.file.Errors() > before {
-			s.Field.folding = folded
+			s.Field.folding, s.Field.broken = folded, true
 		}
 	}
+}
+
+// errReported keeps the error of a constant from being told again at each use.
+var errReported = errors.New("a constant has an error")
+
+func (c *checker) valueOfConstant(s *Symbol) (value.Value, error) {
+	v := c.defaultOf(s.Field)
+	if s.Field.broken {
+		return value.Null, errReported
+	}
+	return v, nil
 }
 
 func (c *checker) foldConstants() {
