@@ -99,7 +99,7 @@ func TestDocsSnippetsCompile(t *testing.T) {
 	must(t, err)
 	catalog, checked := append(packs.Catalog(), ir.Pack{Name: "library"}), 0
 	for _, page := range append(pages, "../README.md") {
-		if name := filepath.Base(page); name == "language.md" || name == "tutorial.md" {
+		if name := filepath.Base(page); name == "language.md" || name == "library.md" || name == "tutorial.md" {
 			continue // internal/testkit/manual runs their examples
 		}
 		text, err := os.ReadFile(page)

@@ -1,4 +1,4 @@
-// Package manual_test runs the examples of the tutorial and of the language's page, in the machine alone.
+// Package manual_test runs the examples of the tutorial and of the pages on the language and the library, in the machine alone.
 package manual_test
 
 import (
@@ -131,9 +131,12 @@ func run(t *testing.T, files map[string]string, cases []casetest.Case) {
 	}
 }
 
-func TestTheLanguagesExamplesGiveWhatTheyShow(t *testing.T) {
+func TestTheLanguagesExamplesGiveWhatTheyShow(t *testing.T) { runExamples(t, "language.md") }
+func TestTheLibrarysExamplesGiveWhatTheyShow(t *testing.T)  { runExamples(t, "library.md") }
+
+func runExamples(t *testing.T, page string) {
 	files := map[string]string{}
-	for _, b := range blocksOf(t, "language.md") {
+	for _, b := range blocksOf(t, page) {
 		if name := fileName.FindStringSubmatch(b.code); name != nil {
 			files[name[1]] = b.code
 			continue
