@@ -99,7 +99,7 @@ func (a *app) rootCommand() *cobra.Command {
 	a.bind(root)
 	root.AddCommand(
 		a.newCommand(), a.fmtCommand(), a.infoCommand(), a.testCommand(), a.versionCommand(),
-		a.traceCommand(), a.forkCommand(),
+		a.traceCommand(), a.forkCommand(), a.filesCommand(),
 		a.checkCommand(), a.compileCommand(), a.lspCommand(),
 		a.runCommand(), a.resumeCommand(), a.retryCommand(), a.upgradeCommand(),
 		a.runsCommand(), a.statusCommand(), a.watchCommand(), a.cancelCommand(),

@@ -1,0 +1,6 @@
+- tool_calls: [{name: run_command, args: {command: sh test.sh}}]
+- tool_calls: [{name: search_files, args: {pattern: "slug()", literal: true}}]
+- tool_calls: [{name: read_lines, args: {path: slug.sh, start: 2, count: 3}}]
+- tool_calls: [{name: edit_file, args: {path: slug.sh, old_text: "tr ' ' '-'", new_text: "tr 'A-Z ' 'a-z-'"}}]
+- tool_calls: [{name: run_command, args: {command: "sh test.sh && echo 'Slugs are in lower case.' >> CHANGES && sh commit.sh 'Lower the case of slugs'"}}]
+- text: slug kept capital letters, and now lowers them.
