@@ -42,7 +42,9 @@ func (s *Service) Workspace(ctx context.Context, id string, step int) (*Workspac
 	if err != nil {
 		return nil, err
 	}
-	return &Workspace{tree, func(ctx context.Context) (*workspace.Tree, error) { return workspace.Load(ctx, s.Node.Store, trees.First) }}, nil
+	return &Workspace{tree, func(ctx context.Context) (*workspace.Tree, error) {
+		return workspace.Load(ctx, s.Node.Store, trees.First)
+	}}, nil
 }
 
 // Patches gives what has changed since the run's first tree.
