@@ -71,7 +71,7 @@ func TestExampleMenderLeavesTheSameTreeWhereverItsWorkerDies(t *testing.T) {
 	g := newGate()
 	program := strings.Replace(p.read("mender.orch"), `model { provider: mock, name: "mender.yaml" }`, modelBlock(mendingModel(t, script, g, &failed)), 1)
 
-	_, server := p.workerAndClient("--task-queue", "idle") // it only starts the server
+	_, server := p.workerAndClient("--task-queue", "orchard-idle") // it only starts the server
 	lease, err := embedded.Attach(t.Context(), p.home)
 	must(t, err)
 	defer lease.Close()

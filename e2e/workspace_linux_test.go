@@ -24,8 +24,8 @@ func (p *project) treeOf(id string, flags ...string) string {
 	return decode[struct{ Tree string }](p.orch(append([]string{"files", id, "--json"}, flags...)...).wantCode(0)).Tree
 }
 
-// stepOf finds the first step that left a file of this name.
-func (p *project) stepOf(id, name string) string {
+// stepThatLeft finds the first step that left a file of this name.
+func (p *project) stepThatLeft(id, name string) string {
 	p.t.Helper()
 	for step := 1; ; step++ {
 		listed := p.orch("files", id, "--at", fmt.Sprint(step))
@@ -43,7 +43,7 @@ func workspaceAgent(options, body string) string {
     model { provider: mock, name: "echo" }
     use workspace { ` + options + ` }
     use shell
-    policy { allow_shell: true }
+    policy { allow_shell: always }
     on message(text: str) -> str {
         ` + body + `
     }
@@ -55,7 +55,7 @@ func TestWorkspaces(t *testing.T) {
 	t.Parallel()
 	needConfinement(t)
 	shared := newProject(t, nil)
-	shared.workerAndClient("--task-queue", "idle") // it keeps the server up
+	shared.workerAndClient("--task-queue", "orchard-idle") // it keeps the server up
 	for name, test := range map[string]func(*project){
 		"the example": testMenderAndItsFiles, "diff": testDiffApplies, "session": testWorkspaceOfASession, "parallel": testParallelWrites,
 		"fork and retry": testWorkspaceOfAForkAndARetry, "upgrade": testWorkspaceOfAnUpgrade, "confined": testCommandsOfARunAreConfined,
@@ -121,7 +121,7 @@ func testWorkspaceOfAForkAndARetry(p *project) {
 	p.write(files{"seed/log": "seed\n", "main.orch": program, "mended.orch": strings.Replace(program, `"missing"`, `"log"`, 1)})
 	p.orch("run", "main.orch", "-t", "go", "--id", "broken").wantError(1, "missing")
 	p.write(files{"seed/log": "changed since\n"})
-	second := p.stepOf("broken", "second")
+	second := p.stepThatLeft("broken", "second")
 
 	p.orch("fork", "broken", "--at", second, "--id", "again").wantError(1, "missing")
 	if p.treeOf("again") != p.treeOf("broken") {
