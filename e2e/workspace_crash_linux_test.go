@@ -79,7 +79,8 @@ func TestExampleMenderLeavesTheSameTreeWhereverItsWorkerDies(t *testing.T) {
 	startWorker := func(name string) *process {
 		fleet.write(files{name + "/mender.orch": program})
 		must(t, os.CopyFS(p.path(name+"/slug"), os.DirFS(p.path("slug"))))
-		inside := fleet.with()
+		must(t, os.Mkdir(p.path(name+"/tmp"), 0o700))
+		inside := fleet.with("TMPDIR=" + p.path(name+"/tmp")) // where a worker without a data folder keeps its copies
 		inside.dir = p.path(name)
 		worker := inside.start("worker", "--agents", ".", "--allow-shell")
 		worker.says("worker started")
@@ -106,14 +107,14 @@ func TestExampleMenderLeavesTheSameTreeWhereverItsWorkerDies(t *testing.T) {
 	}
 	g.await(ash, int32(len(script)))
 	ash.until("the commands", func() bool {
-		stalled, _ := filepath.Glob(p.path("ash/.orchard/workspaces/*/tmp/tmp/stalled"))
+		stalled, _ := filepath.Glob(p.path("ash/tmp/*/*/tmp/tmp/stalled"))
 		return len(stalled) == commands
 	})
-	if len(processesIn(p.path("ash/.orchard"))) < commands {
+	if len(processesIn(p.path("ash/tmp"))) < commands {
 		t.Fatal("the stalled commands cannot be seen")
 	}
 	ash.kill()
-	eventually(t, "the end of the dead worker's commands", func() bool { return len(processesIn(p.path("ash/.orchard"))) == 0 })
+	eventually(t, "the end of the dead worker's commands", func() bool { return len(processesIn(p.path("ash/tmp"))) == 0 })
 	must(t, os.RemoveAll(p.path("ash")))
 	g.open()
 	startWorker("birch")

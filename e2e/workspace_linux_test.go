@@ -60,7 +60,10 @@ func TestWorkspaces(t *testing.T) {
 		"the example": testMenderAndItsFiles, "diff": testDiffApplies, "session": testWorkspaceOfASession, "parallel": testParallelWrites,
 		"fork and retry": testWorkspaceOfAForkAndARetry, "upgrade": testWorkspaceOfAnUpgrade, "confined": testCommandsOfARunAreConfined,
 	} {
-		t.Run(name, func(t *testing.T) { test(shared.neighbour(t, nil)) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(shared.neighbour(t, nil))
+		})
 	}
 }
 
