@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/packs"
+	"github.com/orchard/orchard/packs/skill"
 )
 
 func TestCatalog(t *testing.T) {
@@ -137,5 +139,19 @@ func TestCurrentTime(t *testing.T) {
 func BenchmarkCatalog(b *testing.B) {
 	for b.Loop() {
 		packs.Catalog()
+	}
+}
+
+func TestAGoPackKeepsANameThatTheWorkspaceNowHas(t *testing.T) {
+	edit := skill.Func("edit_file", "Edit.", func(context.Context, struct{}) (string, error) { return "", nil })
+	for _, name := range []string{"mine", "workspace"} {
+		r, err := registry.New(append(packs.All(), skill.Pack{Name: name, Skills: []skill.Skill{edit}})...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, found := r.Lookup(name, "edit_file")
+		if builtIn := slices.ContainsFunc(r.Catalog(), ir.Pack.IsWorkspace); !found || builtIn != (name == "mine") {
+			t.Errorf("with a pack %q: its skill is found: %v, and the workspace: %v", name, found, builtIn)
+		}
 	}
 }

@@ -29,7 +29,7 @@ func (c *checker) uses(uses []*ast.Use, a *Agent) {
 					target.addPack(use)
 				}
 			}
-			if use.Pack.Name == ir.WorkspacePack {
+			if use.Pack.IsWorkspace() {
 				c.workspace(u, use, targets)
 			}
 		case ast.UseMCP:

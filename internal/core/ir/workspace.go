@@ -28,9 +28,14 @@ type Workspace struct {
 	Network    bool
 }
 
+// IsWorkspace tells the built-in pack from one written in Go under the same name, whose tools have no Host.
+func (p Pack) IsWorkspace() bool {
+	return p.Name == WorkspacePack && !slices.ContainsFunc(p.Tools, func(t Tool) bool { return t.Host != FilesHost })
+}
+
 // Workspace gives nil unless the agent uses one. That of a program's first agent is the whole run's.
 func (a *Agent) Workspace() *Workspace {
-	at := slices.IndexFunc(a.Packs, func(use PackUse) bool { return use.Pack.Name == WorkspacePack })
+	at := slices.IndexFunc(a.Packs, func(use PackUse) bool { return use.Pack.IsWorkspace() })
 	if at < 0 {
 		return nil
 	}

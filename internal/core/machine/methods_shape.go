@@ -176,8 +176,11 @@ func mapEntries(m *Machine, c methodCall) (value.Value, error) {
 
 // merge keeps a record's type, unless it gains a key.
 func merge(m *Machine, c methodCall) (value.Value, error) {
-	m.chargeEntries(c.receiver)
 	m.chargeEntries(c.args[0])
+	if mayGrow(c) {
+		return m.mergeInto(c)
+	}
+	m.chargeEntries(c.receiver)
 	merged := value.Map(slices.Concat(c.receiver.Entries(), c.args[0].Entries())...)
 	if c.receiver.Kind() == value.KindRecord && merged.Len() == c.receiver.Len() {
 		return value.Record(c.receiver.Name(), merged.Entries()...), nil

@@ -168,8 +168,30 @@ func (m *Machine) mayChange(t *task, c methodCall) bool {
 	return c.receiver.Holders() <= g.holders() && m.isUnreachable(c.receiver, g.variable, c.args, c.receiver.Len())
 }
 
+// mayGrow reports whether a merge is of a large map, and cannot fail half done.
+func mayGrow(c methodCall) bool {
+	return c.receiver.Kind() == value.KindMap && c.receiver.Len() >= reusedFrom && c.receiver.Size()+2*c.args[0].Size() <= value.MaxSize
+}
+
+// mergeInto copies the receiver only if something else can reach it.
+func (m *Machine) mergeInto(c methodCall) (merged value.Value, err error) {
+	var how value.Reuse
+	if m.mayChange(c.task, c) {
+		how.Levels = 1
+	}
+	merged = c.receiver
+	for _, e := range c.args[0].Entries() {
+		var copied int
+		if merged, copied, err = value.Update(merged, []value.Value{value.Str(e.Key)}, e.Value, how); err != nil {
+			break
+		}
+		m.charge(copied * 2 * value.ItemSize)
+	}
+	return merged, err
+}
+
 // quickMethods keep no part of a buffer of their receiver or their arguments. Any other method may, and costs as much as a copy.
-var quickMethods = []string{"length", "contains", "get", "first", "head", "last", "tail", "remove", "slice"}
+var quickMethods = []string{"length", "contains", "get", "first", "head", "last", "tail", "remove", "slice", "merge"}
 
 func (m *Machine) lend(c methodCall) {
 	if slices.Contains(quickMethods, c.name) {

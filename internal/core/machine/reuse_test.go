@@ -24,6 +24,8 @@ var growing = [][2]string{
 	{"a captured map passed to a fn", `var m = {:}; let f = () => m.length; for i in 0..n { if not has(m, "k{i}") { m["k{i}"] = 1 } }; f()`},
 	{"remove", `var m = {:}; for i in 0..n { m["k{i}"] = 1 }; for i in 0..n { m = m.remove("k{i * 7 % n}") }; n - m.length`},
 	{"put", `var m = {:}; for i in 0..n { m = put(m, "k{i}") }; m.length`},
+	{"merge", `var m = {:}; for i in 0..n { m = m.merge({"k{i}": 1}) }; m.length`},
+	{"reduce", `(0..n).reduce((m, i) => put(m, "k{i}"), {:}).length`},
 	{"slice", `var a = (0..n).map((i) => i); var taken = 0; while a.length > 0 { a = a.slice(1); taken += 1 }; taken`},
 	{"a queue", `var a = (0..n).map((i) => i); for i in 0..3 * n { a = a.slice(1) + [i] }; a.length`},
 	{"append and assign", `var a = [0]; for i in 1..n { a += [i]; a[0] = i }; a.length`},
@@ -107,4 +109,10 @@ for pass in 0..2 {`}
 			t.Fatalf("seed %d:\n%s\ngot  %.300s\nwant %.300s", seed, strings.Join(lines, "\n"), got, want)
 		}
 	}
+}
+
+func TestMergeLeavesWhatOthersHold(t *testing.T) {
+	start(t, probe("", `var m = {:}; for i in 0..40 { m["k{i}"] = i }
+		let kept = m; m = m.merge({a: 1}); let inList = [m]; m = m.merge({b: 1}); m = m.merge({c: 1, k0: 7}); m = m.merge(m)
+		[kept.length, inList[0].length, m.length, kept.k0, m.k0]`)).expect(script(), "[40,41,43,0,7]")
 }

@@ -84,6 +84,7 @@ func (r *Registry) add(pack skill.Pack) (mistakes []error) {
 	if err := checkName(pack.Name, "mcp", "env"); err != nil {
 		mistakes = append(mistakes, err)
 	}
+	r.yieldPack(pack.Name)
 	if slices.ContainsFunc(r.packs, func(p ir.Pack) bool { return p.Name == pack.Name }) {
 		return append(mistakes, errors.New("another pack has this name"))
 	}
