@@ -10,7 +10,6 @@ import (
 	"runtime"
 	"time"
 
-	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
 	"github.com/orchard/orchard/internal/tool/process"
@@ -26,7 +25,7 @@ const (
 const gateScript = `read -r line <&3 && exec "$@" 3<&-`
 
 // landlockVersion is a variable so that tests can try what an older kernel gets.
-var landlockVersion = ll.LandlockGetABIVersion
+var landlockVersion = kernelsLandlockVersion
 
 func probe() error {
 	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {

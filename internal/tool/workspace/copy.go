@@ -62,10 +62,19 @@ func NewCopy(s *store.Store, run, parent string) (*Copy, error) {
 	if err := os.MkdirAll(parent, ownerAccess); err != nil {
 		return nil, err
 	}
+	if !isOurs(parent) {
+		return nil, fmt.Errorf("%s belongs to another user", parent)
+	}
 	if err := c.lock.Lock(); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+// isOurs guards against a folder, or a link, that another user has put in the shared temporary one.
+func isOurs(folder string) bool {
+	info, err := os.Lstat(folder)
+	return err == nil && ownerOf(info) == os.Geteuid()
 }
 
 // Close removes the folder.
@@ -86,7 +95,10 @@ func remove(held *flock.Flock) error {
 
 // Sweep removes the copies of workers that have died.
 func Sweep(parent string) {
-	entries, _ := os.ReadDir(parent) // Most workers have never had a workspace.
+	if !isOurs(parent) { // Most workers have never had a workspace.
+		return
+	}
+	entries, _ := os.ReadDir(parent) // The next sweep tries again.
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err != nil || !strings.HasSuffix(entry.Name(), lockSuffix) || time.Since(info.ModTime()) < settling {
