@@ -72,7 +72,7 @@ func (j *job) openWorkspace(ctx context.Context, ignore workspace.Ignore) (effec
 	}
 	private := j.privatePaths(folder)
 	tree, err := workspace.SaveTemplate(ctx, j.Store, j.workflowID, folder, func(path string, isDir bool) bool {
-		return ignore(path, isDir) || slices.Contains(private, path)
+		return ignore(path, isDir) || slices.Contains(private, path) || (!isDir && workspace.IsDotenv(path))
 	})
 	if isFolderFault(err) {
 		return failed(workspaceKind, fmt.Errorf("the workspace's template cannot be saved: %w", err)), nil

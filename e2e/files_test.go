@@ -87,7 +87,7 @@ func TestExampleBookkeeperReadsInvoices(t *testing.T) {
 		t.Error("history lacks the references")
 	}
 	for _, content := range []string{"private words", "%PDF-1.4\n", "\x89PNG\r\n"} {
-		for _, form := range []string{strings.Trim(content, "\x89\r\n"), base64.StdEncoding.EncodeToString([]byte(content)[:6])} {
+		for _, form := range []string{strings.Trim(strings.TrimPrefix(content, "\x89"), "\r\n"), base64.StdEncoding.EncodeToString([]byte(content)[:6])} {
 			if len(form) > 3 && bytes.Contains(history, []byte(form)) {
 				t.Errorf("history holds %q", form)
 			}

@@ -70,7 +70,7 @@ func (in *inferrer) procedures(procs []*checker.Proc) {
 		if p.Decl.Body == nil {
 			continue
 		}
-		in.flow.reset(p.Decl.Assigned)
+		in.reset(p.Decl.Assigned)
 		result := &goal{want: in.declared(p.Func.Result), subject: "the return value of %[1]q", name: p.Func.Name, proc: p}
 		in.frame = frame{result: result, broken: p.Decl.Broken}
 		for _, param := range p.Decl.Params {
@@ -82,7 +82,7 @@ func (in *inferrer) procedures(procs []*checker.Proc) {
 
 // constants visits a file's constants, and the defaults of its fields and its state.
 func (in *inferrer) constants(file *ast.File) {
-	in.flow.reset(nil)
+	in.reset(nil)
 	in.frame = frame{result: discard}
 	for _, d := range file.Constants {
 		if s := in.info.Symbols[d.Name]; s != nil && d.Type == nil {

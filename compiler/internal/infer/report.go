@@ -59,9 +59,10 @@ func (r *report) quote(e ast.Node) string {
 func balanced(code string) bool {
 	open := 0
 	for _, c := range code {
-		if c == '(' {
+		switch c {
+		case '(':
 			open++
-		} else if c == ')' {
+		case ')':
 			open--
 		}
 	}

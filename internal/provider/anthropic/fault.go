@@ -86,7 +86,7 @@ func (r request) suggestQuirk(fault *effect.ModelFault, words string, tried []st
 		applies       bool
 		quirk, action string
 	}{
-		{r.noEffort != "" && namesEffort.MatchString(words) && !(r.hasThinking() && badThinking.MatchString(words)), r.noEffort, "leaving effort out"},
+		{r.noEffort != "" && namesEffort.MatchString(words) && (!r.hasThinking() || !badThinking.MatchString(words)), r.noEffort, "leaving effort out"},
 		{r.Output.Format != nil && namesSchema.MatchString(words), schemaInPrompt, "putting the schema in the prompt"},
 		{r.Temperature != nil && namesTemperature.MatchString(words), noTemperature, "leaving temperature out"},
 		{namesCache.MatchString(words), noCache, "turning prompt caching off"},

@@ -221,6 +221,10 @@ func (c *Copy) Save(ctx context.Context, ignore Ignore) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// The folder's own mode is in no tree, so it must not differ between this copy and another.
+	if err := os.Chmod(c.Dir, ownerAccess); err != nil {
+		return "", about("", err)
+	}
 	root, err := os.OpenRoot(c.Dir)
 	if err != nil {
 		return "", about("", err)

@@ -3,6 +3,8 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -79,9 +81,19 @@ func (c Change) patch(ctx context.Context, from, to *Tree) (Patch, error) {
 	if wasText && isText {
 		p.Diff += udiff.Unified(oldName, newName, before, after)
 	} else {
-		p.Diff += fmt.Sprintf("Binary files %s and %s differ\n", oldName, newName)
+		// Without an index line git would not know this for a change, and would apply the next one to this file.
+		p.Diff += fmt.Sprintf("index %s..%s\nBinary files %s and %s differ\n", shortHash(c.Old), shortHash(c.New), oldName, newName)
 	}
 	return p, err
+}
+
+// shortHash is zeros for an entry that is missing, as in git.
+func shortHash(e *Entry) string {
+	var sum [sha256.Size]byte
+	if e != nil {
+		sum = sha256.Sum256(appendHashes([]byte(e.Link), e.pieces))
+	}
+	return hex.EncodeToString(sum[:4])
 }
 
 // text gives what a diff compares of an entry, which may be nil.

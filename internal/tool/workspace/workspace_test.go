@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -222,8 +223,8 @@ func TestWhatIsIgnoredStaysAndIsNotSaved(t *testing.T) {
 	want := contents(t, c.Dir)
 	delete(want, "/f")
 	wantRestored(t, c, empty, want)
-	ignore := Ignoring([]string{"*.pyc", "/build/", "docs/**/tmp"})
-	for path, ignored := range map[string]bool{"a/b.pyc": true, "build": true, "a/build": false, "docs/a/b/tmp": true, "tmp": false} {
+	ignore := Ignoring([]string{"*.pyc", "/build/", "docs/**/tmp", "logs/**"})
+	for path, ignored := range map[string]bool{"a/b.pyc": true, "build": true, "a/build": false, "docs/a/b/tmp": true, "tmp": false, "logs": false, "logs/a": true} {
 		if ignore(path, true) != ignored || ignore("build", false) {
 			t.Errorf("%s: want ignored to be %v", path, ignored)
 		}
@@ -309,4 +310,40 @@ func FuzzDecodePage(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDotenvFilesAreToldFromTheirSamples(t *testing.T) {
+	for name, secret := range map[string]bool{".env": true, "sub/.env.production": true, ".env.example": false, ".envrc": false} {
+		if IsDotenv(name) != secret {
+			t.Errorf("%s: want %v", name, secret)
+		}
+	}
+}
+
+func TestGitRefusesAPatchThatLacksABinaryChange(t *testing.T) {
+	s := openStore(t, "", t.TempDir())
+	c := newCopy(t, s, "run")
+	first, err := change(t, c, emptyTree(t, s), func(dir string) { write(t, dir, "bin", "\x00\x01"); write(t, dir, "t", "text") })
+	must(t, err)
+	second, err := change(t, c, first, func(dir string) {
+		write(t, dir, "bin", "\x00\x02")
+		must(t, os.Chmod(filepath.Join(dir, "t"), 0o755))
+		must(t, os.Chmod(dir, 0o500))
+	})
+	must(t, err)
+	if info, err := os.Stat(c.Dir); err != nil || info.Mode().Perm() != ownerAccess {
+		t.Errorf("the folder keeps a mode that no other copy has: %v (%v)", info, err)
+	}
+	from, err := Load(t.Context(), s, first)
+	must(t, err)
+	to, err := Load(t.Context(), s, second)
+	must(t, err)
+	patches, _, err := Patches(t.Context(), from, to)
+	must(t, err)
+	apply := exec.CommandContext(t.Context(), "git", "apply")
+	apply.Dir, apply.Stdin = t.TempDir(), strings.NewReader(patches[0].Diff+patches[1].Diff)
+	must(t, from.WriteOut(t.Context(), apply.Dir))
+	if output, err := apply.CombinedOutput(); err == nil || !strings.Contains(string(output), "binary") {
+		t.Errorf("git said %s (%v)", output, err)
+	}
 }

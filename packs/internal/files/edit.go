@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -141,7 +142,7 @@ func findOnce(text, old string) (int, error) {
 	case len(lines) > placesNamed:
 		lines[placesNamed] = "and more"
 	}
-	return 0, fmt.Errorf("old_text occurs more than once, on lines %s; add the text around the one that you mean", strings.Join(lines, ", "))
+	return 0, fmt.Errorf("old_text occurs more than once, on lines %s; add the text around the one that you mean", strings.Join(slices.Compact(lines), ", "))
 }
 
 func nearMiss(text, old string) string {
