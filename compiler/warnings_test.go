@@ -37,6 +37,8 @@ func TestHints(t *testing.T) {
 		`let f = x => x`:                         "(x) => ...",
 		`if true { 1 } elif false { 2 }`:         "else if",
 		"if true { 1 }\nelif (false) { 2 }":      "else if",
+		`xs[0].matches("a{2,4}")`:                "backticks",
+		`xs[0].matches("a{4}")`:                  "backticks",
 		`len(xs)`:                                "x.length",
 		`xs.len`:                                 "x.length",
 		`xs.push("a")`:                           "xs += [item]",

@@ -255,6 +255,9 @@ func (c *checker) evaluateVariant(e *ast.Call) (value.Value, error) {
 func operate(op token.Kind, x, y value.Value) (value.Value, error) {
 	switch op {
 	case token.Plus, token.Minus, token.Star, token.Slash, token.Percent:
+		if op == token.Plus || op == token.Minus {
+			x, y = value.ShareUnit(x, y)
+		}
 		v, _, err := value.Arith(op.String()[0], x, y)
 		return v, err
 	case token.And, token.Or, token.Coalesce:

@@ -19,6 +19,9 @@ func (in *inferrer) typeOf(e ast.Expr) *Type {
 	case *ast.Ident:
 		return in.read(in.info.Symbols[e])
 	case *ast.Literal:
+		if e.Kind == token.Int && e.Text == "0" {
+			return zeroType
+		}
 		return literalTypes[e.Kind]
 	case *ast.String:
 		for _, hole := range e.Holes {

@@ -19,11 +19,13 @@ type flow struct {
 // place is a variable, or a path from one such as a.b[0].
 type place struct {
 	fact
-	declared *Type    // nil if no type is written
-	changes  bool     // it is assigned somewhere
-	escaped  bool     // a lambda or a task assigns it, at a time that is not known
-	lambdas  int      // around its declaration
-	test     *outcome // of the condition that it is bound to
+	declared *Type       // nil if no type is written
+	changes  bool        // it is assigned somewhere
+	escaped  bool        // a lambda or a task assigns it, at a time that is not known
+	lambdas  int         // around its declaration
+	test     *outcome    // of the condition that it is bound to
+	measured []narrowing // the collection whose length it is bound to
+	orElse   []narrowing // what is trusted when it is null, since a test ruled out that both are
 }
 
 type fact struct {

@@ -131,6 +131,8 @@ func (in *inferrer) meet(e ast.Node, got *Type, g *goal) {
 		return
 	case got.hasFields() && g.want.Kind == ir.TypeRecord:
 		hint = misfitField(got, g.want)
+	case got.Elem == csvRow && g.want.item().Kind == ir.TypeRecord:
+		hint = misfitCell(g.want.Elem)
 	case got.Kind == KindFunction:
 		hint = "call it, with ( )"
 	case got.Kind == ir.TypeFloat && g.want.Kind == ir.TypeInt:

@@ -65,6 +65,9 @@ func (in *inferrer) methodOf(e *ast.Call, member *ast.Member, receiver *Type, sk
 		t = in.callValue(e, in.used(member, in.narrowed(member, own)), member.Name.Name)
 	} else {
 		in.unknownMethod(receiver, member.Name)
+		if m, ok := strType.Method(member.Name.Name); ok && receiver.unknown() && len(e.Args) > 0 && slices.Contains(m.Params, "pattern") {
+			in.swallowedCount(e.Args[0].Value)
+		}
 		t = in.callValue(e, anyType, member.Name.Name)
 	}
 	if skipped {
@@ -109,6 +112,7 @@ func (in *inferrer) builtinMethod(c *methodCall, m ir.Method) *Type {
 		default:
 			p := params.fields[at]
 			c.args[at] = in.value(arg.Value, &goal{want: p.Type, subject: "the argument %q of %s", name: p.Name, owner: c.name.Name})
+			in.literalArgument(c.receiver, p.Name, arg.Value)
 		}
 	}
 	if function >= 0 {

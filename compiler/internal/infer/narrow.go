@@ -93,7 +93,7 @@ func (in *inferrer) test(e ast.Expr) (*Type, outcome) {
 		}
 	}
 	in.noteUnset(e, t)
-	o := outcome{yes: vouchedBy(e)}
+	o := outcome{yes: in.vouchedBy(e)}
 	if t.mayBeNull() || t.Elem != nil || t.unknown() || ownerOf(e) != nil {
 		o.yes = append(o.yes, narrowing{e, t, true})
 	}
@@ -111,6 +111,7 @@ func (in *inferrer) chain(e *ast.Binary) (*Type, outcome) {
 
 	mark, writes := len(in.trail), len(in.writes)
 	result, all := nothing, outcome{}
+	var alternatives [][]narrowing
 	for i, operand := range slices.Backward(operands) {
 		wasDead := in.dead
 		t, o := in.test(operand)
@@ -122,25 +123,44 @@ func (in *inferrer) chain(e *ast.Binary) (*Type, outcome) {
 				t = t.notNull()
 			}
 		}
+		alternatives = append(alternatives, o.no)
 		in.assume(o.yes)
 		result, all.yes = join(result, t), append(all.yes, o.yes...)
 	}
 	in.undo(mark)
 	in.mayHaveWritten(writes, false)
+	if len(alternatives) == 2 {
+		in.pair(alternatives[0], alternatives[1])
+		in.pair(alternatives[1], alternatives[0])
+	}
 	if e.Op == token.Or {
 		all = all.negated()
 	}
 	return in.note(e, result), all
 }
 
+// pair notes, of a test such as `a == null and b == null`, that a later `a == null` vouches for b.
+// Which way the first test fell is not followed, since a wrong guess would be a false warning.
+func (in *inferrer) pair(one, other []narrowing) {
+	if len(one) != 1 || len(other) != 1 {
+		return
+	}
+	if p := in.placeOf(one[0].e, true, 0); p != nil {
+		p.orElse = other
+	}
+}
+
 // compared gives what comparing e with a value of type other shows. An ordering shows what == does.
 func (in *inferrer) compared(e ast.Expr, t, other *Type) (o outcome) {
-	vouched := vouchedBy(e)
+	vouched := in.vouchedBy(e)
 	o = outcome{vouched, slices.Clip(vouched)}
 	switch {
 	case !t.mayBeNull() && !t.unknown() && t.Kind != ir.TypeList && t.Kind != ir.TypeMap:
 	case other.Kind == ir.TypeNull:
 		in.noteUnset(e, t)
+		if p := in.placeOf(e, false, 0); p != nil {
+			o.yes = append(o.yes, p.orElse...)
+		}
 		o.no = append(o.no, narrowing{e: e, t: t})
 	case !other.Optional:
 		o.yes = append(o.yes, narrowing{e: e, t: t})
@@ -153,11 +173,15 @@ func (in *inferrer) compared(e ast.Expr, t, other *Type) (o outcome) {
 
 // vouchedBy gives what a test of e is taken to be about: xs in xs.length or xs.contains(k), and x in x ?? 0.
 // Which way the test falls is not followed, since a wrong guess would be a false warning.
-func vouchedBy(e ast.Expr) []narrowing {
+func (in *inferrer) vouchedBy(e ast.Expr) []narrowing {
 	if call, ok := e.(*ast.Call); ok {
 		e = call.Callee
 	}
 	switch e := e.(type) {
+	case *ast.Ident:
+		if p := in.variables[in.info.Symbols[e]]; p != nil {
+			return slices.Clip(p.measured)
+		}
 	case *ast.Member:
 		switch e.Name.Name {
 		case "length", "contains":
@@ -168,7 +192,7 @@ func vouchedBy(e ast.Expr) []narrowing {
 		}
 	case *ast.Binary:
 		if e.Op == token.Coalesce {
-			return append(vouchedBy(e.X), narrowing{e: e.X, t: nothing})
+			return append(in.vouchedBy(e.X), narrowing{e: e.X, t: nothing})
 		}
 	}
 	return nil

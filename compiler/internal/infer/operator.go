@@ -103,8 +103,10 @@ func resultOf(op token.Kind, x, y *Type) *Type {
 		return x
 	case x.Kind == ir.TypeDuration && y.Kind == ir.TypeTime && op == token.Plus:
 		return y
-	case x.Kind == y.Kind && isAmount(x) && additive:
+	case (x.Kind == y.Kind || y == zeroType) && isAmount(x) && additive:
 		return x
+	case x == zeroType && isAmount(y) && additive:
+		return y
 	case x.Kind == y.Kind && isAmount(x) && op == token.Slash:
 		return floatType
 	case isAmount(x) && y.isNumber() && (op == token.Star || op == token.Slash):
@@ -168,8 +170,8 @@ func (in *inferrer) comparison(e *ast.Binary) outcome {
 		}
 		return o
 	}
-	// Two literals are compared to see what the language does.
-	if !isLiteral(e.X) || !isLiteral(e.Y) {
+	// Two literals are compared to see what the language does, but two amounts look as if they could be equal.
+	if !isLiteral(e.X) || !isLiteral(e.Y) || isAmount(x) && isAmount(y) {
 		in.equatable(e, x, y)
 	}
 	if e.Op == token.NotEq {
@@ -208,6 +210,8 @@ func (in *inferrer) equatable(at ast.Node, x, y *Type) {
 		hint = "a variant is not text; write it without quotes"
 	case either(ir.TypeMoney) && (x.isNumber() || y.isNumber()):
 		hint = "write an amount of money with $, as in $0"
+	case either(ir.TypeDuration) && (x.isNumber() || y.isNumber()):
+		hint = "write a duration with its unit, as in 0s"
 	case either(KindFunction):
 		hint = "call it, with ( )"
 	}

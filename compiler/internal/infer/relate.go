@@ -45,6 +45,8 @@ func joinValues(a, b *Type) *Type {
 		return numberType
 	case a.Kind != b.Kind:
 		return anyType
+	case a == zeroType:
+		return b
 	case a.shape != nil && a.shape == b.shape && a.Kind != KindFunction:
 		t := a.withFilled(a.filled && b.filled)
 		for _, name := range a.present {
@@ -103,6 +105,8 @@ func fits(got, want *Type) bool {
 // misfitField says why a map or a record cannot stand for the record want, or gives "".
 func misfitField(got, want *Type) string {
 	switch {
+	case got == csvRow:
+		return misfitCell(want)
 	case got.shape == nil || got.shape == want.shape || got.shape.origin >= fromVariable:
 		return ""
 	case got.shape.origin == fromDeclaration:
@@ -116,6 +120,15 @@ func misfitField(got, want *Type) string {
 	for _, i := range want.shape.required {
 		if name := want.shape.fields[i].Name; got.shape.find(name) == nil {
 			return fmt.Sprintf("it lacks the field %q", name)
+		}
+	}
+	return ""
+}
+
+func misfitCell(want *Type) string {
+	for _, f := range want.shape.fields {
+		if !fits(strType, f.Type) {
+			return fmt.Sprintf("every cell is str and a declared type converts nothing, but %q is %s; build each record with map", f.Name, f.Type)
 		}
 	}
 	return ""
@@ -142,6 +155,8 @@ func mayEqual(a, b *Type) bool {
 func ordered(a, b *Type) bool {
 	switch {
 	case a.unknown() && b.unknown(), a.isNumber() && b.isNumber():
+		return true
+	case a == zeroType && isAmount(b), b == zeroType && isAmount(a):
 		return true
 	case a.unknown():
 		return ordered(b, b)

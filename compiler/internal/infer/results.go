@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/orchard/orchard/compiler/internal/ast"
+	"github.com/orchard/orchard/compiler/internal/token"
 	"github.com/orchard/orchard/internal/core/ir"
 )
 
@@ -40,7 +41,7 @@ func (in *inferrer) strResult(c *methodCall) *Type {
 		return in.searched(c, strType)
 	case "parse_csv":
 		if c.args[0] == nil { // with a header
-			return listOf(holding(ir.TypeMap, strType).withFilled(true))
+			return listOf(csvRow)
 		}
 	}
 	return nil
@@ -186,8 +187,10 @@ func (in *inferrer) sum(c *methodCall, item *Type) *Type {
 		in.warn(c.name, "", "sum cannot add %s", item)
 	case item.Optional:
 		in.warn(c.name, "filter the nulls out first", "sum cannot add %s, which may be null", item)
-	default:
+	case c.args[0] == nil || c.args[0].mayBeNull():
 		return item
+	default:
+		return in.arithmetic(c.name, token.Plus, c.args[0], item)
 	}
 	return anyType
 }

@@ -49,6 +49,9 @@ func (in *inferrer) let(s *ast.Let) {
 	if shows := len(o.yes) + len(o.no); t.Kind == ir.TypeBool && !p.changes && shows > 0 && shows <= maxSteps {
 		p.test = &outcome{o.yes, o.no}
 	}
+	if _, isMember := s.Value.(*ast.Member); isMember && !p.changes {
+		p.measured = in.vouchedBy(s.Value)
+	}
 }
 
 func (in *inferrer) command(s *ast.Command) {

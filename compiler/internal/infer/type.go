@@ -115,6 +115,7 @@ var (
 	nullType     = &Type{Kind: ir.TypeNull}
 	boolType     = &Type{Kind: ir.TypeBool}
 	intType      = &Type{Kind: ir.TypeInt}
+	zeroType     = &Type{Kind: ir.TypeInt} // of the literal 0, which may stand for no money or no time
 	floatType    = &Type{Kind: ir.TypeFloat}
 	numberType   = &Type{Kind: ir.TypeFloat, mixed: true}
 	countType    = &Type{Kind: ir.TypeInt, mixed: true}
@@ -122,6 +123,7 @@ var (
 	moneyType    = &Type{Kind: ir.TypeMoney}
 	durationType = &Type{Kind: ir.TypeDuration}
 	strList      = listOf(strType)
+	csvRow       = holding(ir.TypeMap, strType).withFilled(true)
 )
 
 func basic(kind ir.TypeKind) *Type {

@@ -215,7 +215,11 @@ func (p *parser) hole(tokens []token.Token) ast.Expr {
 	p.mode, p.inHole = mode{joinLines: true}, true
 	x := p.expr()
 	if !p.is(token.EOF) {
-		p.expected("'}' to end the interpolation", "")
+		hint := ""
+		if count, ok := x.(*ast.Literal); ok && count.Kind == token.Int && p.is(token.Comma) {
+			hint = "for a count such as {2,4}, write the pattern in backticks"
+		}
+		p.expected("'}' to end the interpolation", hint)
 	}
 	p.stream, p.mode, p.inHole = outerStream, outerMode, outerHole
 	p.depth--

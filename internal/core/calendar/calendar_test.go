@@ -21,6 +21,21 @@ var readings = []struct{ text, format, want string }{
 	{"03/04/26", "%d/%m/%y", "2026-04-03T00:00:00Z"},
 	{"20260314", "%Y%m%d", "2026-03-14T00:00:00Z"},
 	{"-1", "%s", "1969-12-31T23:59:59Z"},
+	{"Sat, 14 Mar 2026 09:30:00 -0500 (EST)", "", "2026-03-14T14:30:00Z"},
+	{"14 Mar 2026 09:30 -0500", "", "2026-03-14T14:30:00Z"},
+	{"2026-03-14T09:30-10:30", "", "2026-03-14T20:00:00Z"},
+	{"2026-03-14 09:30:00.5-05", "", "2026-03-14T14:30:00.500Z"},
+	{"3/14/2026 9:30:00 AM -05:00", "", "2026-03-14T14:30:00Z"},
+	{"14 Mar 2026 9:30 GMT-05:00", "", "2026-03-14T14:30:00Z"},
+	{"14 Mar 2026 9:30-10:30", "%d %b %Y %H:%M%z", "2026-03-14T20:00:00Z"},
+	{"14 Mar 2026 9:30-10:30", "", "span of time"},
+	{"14 Mar 2026 9:30 -10:30", "", "span of time"},
+	{"14 Mar 2026 9 am-11", "", "span of time"},
+	{"2026-03-14 09:30-10:30", "", "span of time"},
+	{"2026-03-14 09:30:00-10:30:00", "", "span of time"},
+	{"14 Mar 2026 09:30 (EST)", "", "give its format"},
+	{"Mon, 14 Mar 2026", "", "names a Monday, but that date is a Saturday"},
+	{"Mon 2026-03-14", "%a %F", "names a Monday"},
 	{"03/04/2026", "", "could be swapped"},
 	{"03.04.2026 10:00", "", "could be swapped"},
 	{"03/04/26", "", "give its format"},
@@ -72,4 +87,14 @@ func FuzzParse(f *testing.F) {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestAnOffsetWithSecondsReadsBack(t *testing.T) {
+	monrovia := func(int64) (Period, error) { return Period{Offset: -2670_000}, nil }
+	for format, want := range map[string]string{"": "1969-12-31T23:15:30-00:44:30", "%F %T %z": "1969-12-31 23:15:30 -004430"} {
+		text, _ := Format(0, format, monrovia)
+		if back, err := Parse(text, format, UTC); text != want || err != nil || back.Int() != 0 {
+			t.Errorf("wrote %s, want %s; read back %v, %v", text, want, back, err)
+		}
+	}
 }

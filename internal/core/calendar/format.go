@@ -151,11 +151,15 @@ func numberOf(code byte, clock time.Time) (number, width int) {
 func Weekday(clock time.Time) int { return (int(clock.Weekday())+6)%7 + 1 }
 
 func offsetText(offset int64, separator string) string {
-	sign, minutes := "+", offset/minuteMillis
+	sign, seconds := "+", offset/1000
 	if offset < 0 {
-		sign, minutes = "-", -minutes
+		sign, seconds = "-", -seconds
 	}
-	return fmt.Sprintf("%s%02d%s%02d", sign, minutes/60, separator, minutes%60)
+	text := fmt.Sprintf("%s%02d%s%02d", sign, seconds/3600, separator, seconds/60%60)
+	if seconds%60 != 0 { // Many zones once kept local mean time.
+		text += fmt.Sprintf("%s%02d", separator, seconds%60)
+	}
+	return text
 }
 
 var (

@@ -27,6 +27,9 @@ func Parse(text, format string, zone Zone) (value.Value, error) {
 	if !r.exists() {
 		return value.Null, value.Errorf("type", "%q is not a date and time that exists", value.Clip(text, 80))
 	}
+	if actual := Weekday(r.clock()); r.weekday != 0 && r.weekday != actual {
+		return value.Null, value.Errorf("type", "%q names a %s, but that date is a %s", value.Clip(text, 80), weekdays[r.weekday-1], weekdays[actual-1])
+	}
 	moment := r.clock().UnixMilli() - r.ahead
 	if !r.hasOffset {
 		if moment, err = zone.momentOf(moment); err != nil {
@@ -48,24 +51,48 @@ func ParseCommon(text string) (value.Value, error) {
 
 var plainSpaces = strings.NewReplacer("\u00a0", " ", "\u202f", " ")
 
+// CheckFormat gives the error that Format, or Parse if it is for reading, has for a format whatever the time.
+func CheckFormat(format string, reading bool) (err error) {
+	switch {
+	case format == "":
+	case reading:
+		_, err = readablePieces(format)
+	default:
+		_, err = piecesOf(format)
+	}
+	return err
+}
+
+func hasAny(pieces []piece, codes string) bool {
+	return slices.ContainsFunc(pieces, func(p piece) bool { return strings.IndexByte(codes, p.code) >= 0 })
+}
+
+func readablePieces(format string) ([]piece, error) {
+	pieces, err := piecesOf(format)
+	switch {
+	case err != nil:
+		return nil, err
+	case hasAny(pieces, "juVG"):
+		return nil, value.Errorf("argument", "%%j, %%u, %%V and %%G are for writing a time, not for reading one")
+	case !hasAny(pieces, "Yys"):
+		return nil, value.Errorf("argument", "the format %q has no year", format)
+	case hasAny(pieces, "I") && !hasAny(pieces, "p"):
+		return nil, value.Errorf("argument", "the format %q needs %%p beside %%I, or %%H in its place", format)
+	}
+	return pieces, nil
+}
+
 func readBy(text, format string) (reader, error) {
 	r := reader{rest: text, month: 1, day: 1}
-	pieces, err := piecesOf(format)
+	pieces, err := readablePieces(format)
 	if err != nil {
 		return r, err
 	}
-	has := func(codes string) bool {
-		return slices.ContainsFunc(pieces, func(p piece) bool { return strings.IndexByte(codes, p.code) >= 0 })
-	}
-	switch {
-	case has("juVG"):
-		return r, value.Errorf("argument", "%%j, %%u, %%V and %%G are for writing a time, not for reading one")
-	case !has("Yys"):
-		return r, value.Errorf("argument", "the format %q has no year", format)
-	case has("I") && !has("p"):
-		return r, value.Errorf("argument", "the format %q needs %%p beside %%I, or %%H in its place", format)
-	case !r.follow(pieces) || r.rest != "":
+	if !r.follow(pieces) || r.rest != "" {
 		return r, value.Errorf("type", "%q does not fit the format %q", value.Clip(text, 80), format)
+	}
+	if !hasAny(pieces, "de") || !hasAny(pieces, "mbB") {
+		r.weekday = 0 // There is no whole date for it to contradict.
 	}
 	return r, nil
 }
@@ -83,11 +110,20 @@ var (
 		"%d %b %Y", "%d %b, %Y", "%d. %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y")
 	commonClocks = formats("%H:%M:%S.%L", "%H:%M:%S,%L", "%I:%M:%S %p", "%H:%M:%S", "%I:%M %p", "%H:%M", "%I %p")
 	ordinal      = regexp.MustCompile(`(\d)(?:st|nd|rd|th)\b`)
+	comment      = regexp.MustCompile(`^ *\([^()]*\)$`)
+
+	// plainOffset matches the texts in which a minus after the time of day cannot start the end of a span, as it does in 9:30-10:30.
+	plainOffset = regexp.MustCompile(`(?i)` + strings.Join([]string{
+		`^\d{4}-\d\d-\d\dT\d\d:`,                            // ISO 8601
+		`^\d{4}-\d\d-\d\d \d\d:\d\d:[\d.,]+-\d\d(:?\d\d)?$`, // the same with a space, as databases write it
+		` -\d{4}( *\(.*)?$`,                                 // mail
+		`:\d\d:[\d.,]+( ?[AP]M)? +-\d\d(:\d\d)?( *\(.*)?$`,  // set apart from a time with seconds
+	}, "|"))
 )
 
 func readCommon(text string) (found reader, err error) {
 	start := reader{rest: ordinal.ReplaceAllString(text, "$1")}
-	if start.name(weekdays, new(int)) {
+	if start.name(weekdays, &start.weekday) {
 		start.rest = strings.TrimLeft(start.rest, ", ")
 	}
 	fitted := false
@@ -106,10 +142,13 @@ func readCommon(text string) (found reader, err error) {
 	if !fitted {
 		return found, value.Errorf("type", `%q is not a time such as "2026-03-14" or "2026-03-14T09:30:00Z": give its format`, value.Clip(text, 80))
 	}
+	if found.maybeSpan && !plainOffset.MatchString(text) {
+		return found, value.Errorf("type", "%q could end in an offset or be a span of time: give its format, with %%z for an offset", value.Clip(text, 80))
+	}
 	return found, nil
 }
 
-// commonClock reads all that follows a date: nothing, or a time of day and perhaps an offset.
+// commonClock reads all that follows a date: nothing, or a time of day and perhaps an offset, which a comment may follow.
 func (r *reader) commonClock() bool {
 	if r.rest == "" {
 		return true
@@ -124,7 +163,8 @@ func (r *reader) commonClock() bool {
 			continue
 		}
 		attempt.spaces()
-		if attempt.rest == "" || attempt.offset() && attempt.rest == "" {
+		attempt.maybeSpan = strings.HasPrefix(attempt.rest, "-")
+		if attempt.rest == "" || attempt.offset() && (attempt.rest == "" || comment.MatchString(attempt.rest)) {
 			*r = attempt
 			return true
 		}

@@ -13,6 +13,9 @@ type reader struct {
 	year, month, day             int
 	hour, minute, second, millis int
 	half                         int // 1 for AM, 2 for PM, or 0
+	weekday                      int // 1 for Monday, or 0
+
+	maybeSpan bool // what was read as an offset could be the time of day at which something ends
 
 	hasOffset bool
 	ahead     int64 // of UTC, in milliseconds
@@ -51,7 +54,7 @@ func (r *reader) piece(p piece) bool {
 	case 'b', 'B':
 		return r.name(months, &r.month)
 	case 'a', 'A':
-		return r.name(weekdays, new(int))
+		return r.name(weekdays, &r.weekday)
 	case 'z', 'Z':
 		return r.offset()
 	case 's':
@@ -135,7 +138,7 @@ func (r *reader) name(names []string, to *int) bool {
 	return false
 }
 
-// offset reads Z, UTC, GMT or a number such as +02, -0500 or +05:30. Names such as CST mean several offsets, and are not read.
+// offset reads Z, UTC, GMT or a number such as +02, -0500, +05:30 or -00:44:30. Names such as CST mean several offsets, and are not read.
 func (r *reader) offset() bool {
 	r.hasOffset = true
 	named := r.word("Z") || r.word("UTC") || r.word("GMT")
@@ -143,7 +146,7 @@ func (r *reader) offset() bool {
 	if !behind && !r.word("+") {
 		return named
 	}
-	var hours, minutes int
+	var hours, minutes, seconds int
 	if !r.number(&hours, 2, 2) {
 		return false
 	}
@@ -151,11 +154,16 @@ func (r *reader) offset() bool {
 	if !r.number(&minutes, 2, 2) && (colon || minutes != 0) {
 		return false
 	}
-	r.ahead = int64(hours*60+minutes) * minuteMillis
+	if more := *r; more.word(":") == colon && more.number(&seconds, 2, 2) {
+		r.rest = more.rest
+	} else {
+		seconds = 0
+	}
+	r.ahead = int64(hours*3600+minutes*60+seconds) * 1000
 	if behind {
 		r.ahead = -r.ahead
 	}
-	return hours < 24 && minutes < 60
+	return hours < 24 && minutes < 60 && seconds < 60
 }
 
 // clock gives what has been read as if it were in UTC.

@@ -18,6 +18,8 @@ type Method struct {
 	Doc      string   // one line, for an editor
 	// Rule is the one that brought the method. To a run without it, there is no such method.
 	Rule rules.Rule
+	// later counts the last of Params, which rules.Library gave to a method that was there before.
+	later int
 }
 
 // CallsBack reports whether the method takes a function, which it calls on each item.
@@ -41,6 +43,21 @@ func method(doc string, result TypeKind, required int, params ...string) Method 
 func library(doc string, result TypeKind, required int, params ...string) Method {
 	m := method(doc, result, required, params...)
 	m.Rule = rules.Library
+	return m
+}
+
+// gaining adds an optional parameter that rules.Library brought.
+func (m Method) gaining(param string) Method {
+	m.Params = append(m.Params, param)
+	m.Takes = append(m.Takes, TypeAny)
+	m.later++
+	return m
+}
+
+// BeforeLibrary gives the signature that a run without rules.Library knows.
+func (m Method) BeforeLibrary() Method {
+	kept := len(m.Params) - m.later
+	m.Params, m.Takes, m.later = m.Params[:kept], m.Takes[:kept], 0
 	return m
 }
 
@@ -159,7 +176,7 @@ var listMethods = map[string]Method{
 	"filter":   method("The items for which f is true.", TypeList, 1, "f"),
 	"sort":     method("A new list, from least to greatest.", TypeList, 0),
 	"sort_by":  method("A new list, in the order of what f gives; a list is several keys.", TypeList, 1, "f"),
-	"sum":      method("Its numbers, money or durations added up.", TypeAny, 0),
+	"sum":      method("Its numbers, money or durations added up, from a start such as $0 if one is given.", TypeAny, 0).gaining("start"),
 	"slice":    method("The items from start up to end; a negative one counts from the back.", TypeList, 1, "start: int", "end: int"),
 	"any":      method("Whether any item, or f of any, is true.", TypeBool, 0, "f"),
 	"all":      method("Whether each item, or f of each, is true.", TypeBool, 0, "f"),

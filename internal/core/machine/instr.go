@@ -250,6 +250,9 @@ func (m *Machine) update(t *task, place ir.Place) error {
 const decimalFuel = 200
 
 func (m *Machine) arith(op byte, a, b value.Value) (value.Value, error) {
+	if a.Kind() != b.Kind() && (op == '+' || op == '-') && m.Version.Has(rules.Library) {
+		a, b = value.ShareUnit(a, b)
+	}
 	if value.Scales(op, a, b) {
 		if !m.Version.Has(rules.Library) {
 			return value.Null, value.Mismatch(op, a, b)

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -50,6 +51,9 @@ func (m *Machine) callMethod(t *task, name string, n int, labels []string) error
 	signature, ok := ir.Methods[kind][name]
 	if !ok || !m.Version.Has(signature.Rule) {
 		return value.Errorf("type", "%s has no method %q", receiver.TypeName(), name)
+	}
+	if !m.Version.Has(rules.Library) {
+		signature = signature.BeforeLibrary()
 	}
 	params := make([]ir.Field, len(signature.Params))
 	for i, p := range signature.Params {

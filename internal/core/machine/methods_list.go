@@ -122,7 +122,11 @@ func reverse(m *Machine, c methodCall) (value.Value, error) {
 func sum(m *Machine, c methodCall) (total value.Value, err error) {
 	total = value.Int(0)
 	m.fuel -= int64(3 * c.receiver.Len())
-	for i, item := range c.receiver.Items() {
+	items := c.receiver.Items()
+	if len(c.args) > 0 && !c.args[0].IsNull() {
+		items = slices.Concat(c.args, items)
+	}
+	for i, item := range items {
 		if !item.IsNumber() && item.Kind() != value.KindMoney && item.Kind() != value.KindDuration {
 			return value.Null, value.Errorf("type", "sum cannot add %s", item.TypeName())
 		}
@@ -138,10 +142,14 @@ func sum(m *Machine, c methodCall) (total value.Value, err error) {
 // sortBy orders items by their keys, keeping equal ones in place.
 func (m *Machine) sortBy(items, keys []value.Value) (value.Value, error) {
 	order, keyBytes := make([]int, len(items)), 0
+	model := 0
 	for i := range order {
-		// Lists apart, whatever can be ordered beside the first key can be beside any other.
-		if _, err := m.order(keys[0], keys[i]); err != nil {
+		// Lists and 0 apart, whatever can be ordered beside one key can be beside any other.
+		if _, err := m.order(keys[model], keys[i]); err != nil {
 			return value.Null, err
+		}
+		if keys[model].IsZeroInt() && m.Version.Has(rules.Library) {
+			model = i
 		}
 		order[i], keyBytes = i, keyBytes+keys[i].Size()
 	}

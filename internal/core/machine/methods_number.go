@@ -90,8 +90,7 @@ func div(c methodCall, r *big.Rat) (value.Value, error) {
 	}
 	r.Quo(r, divisor.Rat())
 	if isMoney && divisor.IsNumber() {
-		decimals := max(c.receiver.Decimals(), centDecimals)
-		return value.Money(value.Floored(r, decimals), decimals)
+		return value.Money(value.Floored(r, centDecimals), centDecimals)
 	}
 	return value.Whole(value.Floored(r, 0))
 }

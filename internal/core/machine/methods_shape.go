@@ -143,11 +143,12 @@ func firstTrue(_ *Machine, items, results []value.Value) (value.Value, error) {
 func groupBy(m *Machine, items, keys []value.Value) (value.Value, error) {
 	var groups []value.Entry
 	places, size := map[string]int{}, 0
+	names := groupNames{texts: map[string]string{}}
 	for i, item := range items {
 		if err := value.RequireData(keys[i], ".group_by as a key"); err != nil {
 			return value.Null, err
 		}
-		key, err := m.keyText(keys[i])
+		key, err := names.of(m, keys[i])
 		at, known := places[key]
 		if !known {
 			at, places[key], size = len(groups), len(groups), size+len(key)
@@ -163,6 +164,29 @@ func groupBy(m *Machine, items, keys []value.Value) (value.Value, error) {
 	}
 	m.charge(size + len(items)*2*value.ItemSize)
 	return value.Map(groups...), nil
+}
+
+// groupNames gives keys that are equal, such as $5 and $5.00, the text of the first of them.
+type groupNames struct {
+	texts map[string]string // by fingerprint
+	size  int
+}
+
+func (g *groupNames) of(m *Machine, key value.Value) (string, error) {
+	text, err := m.keyText(key)
+	if err != nil || key.Kind() == value.KindStr {
+		return text, err
+	}
+	fingerprint, err := value.Fingerprint(key)
+	m.fuel -= int64(routineFuel + len(fingerprint)*printFuel)
+	if first, known := g.texts[fingerprint]; known || err != nil {
+		return first, err
+	}
+	g.texts[fingerprint] = text
+	if g.size += len(fingerprint) + len(text); g.size > maxMemory {
+		return "", errMemory
+	}
+	return text, nil
 }
 
 func mapEntries(m *Machine, c methodCall) (value.Value, error) {

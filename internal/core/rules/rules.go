@@ -62,7 +62,7 @@ const (
 	WideNumbers
 	// WholeCalls sends an MCP server the nulls that it takes, gives its results a content, and tells a tool when a model calls it.
 	WholeCalls
-	// Library has the standard library's methods, orders lists, scales durations, and gives the position of a fault in JSON.
+	// Library has the standard library's methods, orders lists, scales durations, lets 0 stand for no money or time, and gives the position of a fault in JSON.
 	Library
 	// Lenient gives Orchard 3.1's result for a float or text as an index or a count, a number as dollars, and an assignment through a missing map.
 	Lenient

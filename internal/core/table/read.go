@@ -156,7 +156,11 @@ func readHeader(s *scanner) (header, error) {
 // name makes a map of a row. A column with no name is left out, and so must be empty.
 func (h header) name(r row) (value.Value, error) {
 	if !r.fits(h.named, len(h.cells)) {
-		return value.Null, fault("the header on line %d has %d cells, but line %d has %d; %s", h.line, len(h.cells), r.line, len(r.cells), titleHint)
+		noun := "cells"
+		if len(h.cells) == 1 {
+			noun = "cell"
+		}
+		return value.Null, fault("the header on line %d has %d %s, but line %d has %d; %s", h.line, len(h.cells), noun, r.line, len(r.cells), titleHint)
 	}
 	if h.named > 1 && slices.Equal(r.cells, h.cells) {
 		return value.Null, fault("line %d repeats the header", r.line)

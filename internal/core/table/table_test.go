@@ -20,7 +20,7 @@ var texts = []struct{ text, want string }{
 	{"a,b\n\"x\r\ny\",\" z \"", `[{"a":"x\ny","b":" z "}]`},
 	{"name\nOak Ltd", `[{"name":"Oak Ltd"}]`},
 	{"", "[]"},
-	{"Report\na;b\n1;2", "line 1 has 1 cells, but line 2 has 2; if the table has lines above it, give skip"},
+	{"Report\na;b\n1;2", "line 1 has 1 cell, but line 2 has 2; if the table has lines above it, give skip"},
 	{"Report,,\na,b,c\n1,2,3", "column 2 has no name"},
 	{"a,b\n\"1\n\",2\n3", "line 4 has 1"},
 	{"a,b\n1,\"2\n3,4", "line 2 is never closed"},

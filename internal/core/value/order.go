@@ -11,7 +11,7 @@ import (
 // Order is Compare for lists too. They are ordered by their first items that differ, and there false comes before true.
 func Order(a, b Value) (int, error) {
 	if a.kind != KindList || b.kind != KindList {
-		return Compare(a, b)
+		return Compare(ShareUnit(a, b))
 	}
 	for i := range min(a.n, b.n) {
 		x, y := a.Items()[i], b.Items()[i]

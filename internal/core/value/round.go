@@ -9,9 +9,6 @@ import (
 // MaxDecimals is the most decimals that money has, and that a number is rounded to.
 const MaxDecimals = maxScale
 
-// Decimals tells how many decimals money is written with.
-func (v Value) Decimals() int { return int(v.aux) }
-
 // Money makes an amount with at least this many decimals, rounded as a product of money is.
 func Money(amount *big.Rat, decimals int) (Value, error) { return moneyFrom(amount, uint8(decimals)) }
 
