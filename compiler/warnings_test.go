@@ -61,6 +61,8 @@ var deliberate = map[string]string{
 	"lex/leading-minus-starts-statement": "discarded",
 	"ours/ask-and-receive-are-names":     "discarded",
 	"ours/env-file-is-sealed":            "secret",
+	"ours/forgiven-as-in-3-1":            "must be int, not float",
+	"ours/library-names-are-free":        "discarded",
 }
 
 func TestNoFalseWarningsOnConformanceCases(t *testing.T) {
