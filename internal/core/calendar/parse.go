@@ -30,7 +30,10 @@ func Parse(text, format string, zone Zone) (value.Value, error) {
 	if actual := Weekday(r.clock()); r.weekday != 0 && r.weekday != actual {
 		return value.Null, value.Errorf("type", "%q names a %s, but that date is a %s", value.Clip(text, 80), weekdays[r.weekday-1], weekdays[actual-1])
 	}
-	moment := r.clock().UnixMilli() - r.ahead
+	moment := r.clock().UnixMilli()
+	if !r.isUnix {
+		moment -= r.ahead
+	}
 	if !r.hasOffset {
 		if moment, err = zone.momentOf(moment); err != nil {
 			return value.Null, err

@@ -17,6 +17,7 @@ type reader struct {
 
 	maybeSpan bool // what was read as an offset could be the time of day at which something ends
 
+	isUnix    bool // so an offset beside it changes nothing
 	hasOffset bool
 	ahead     int64 // of UTC, in milliseconds
 }
@@ -112,7 +113,7 @@ func (r *reader) unixSeconds() bool {
 	clock := time.Unix(seconds, 0).UTC()
 	r.year, r.month, r.day = clock.Year(), int(clock.Month()), clock.Day()
 	r.hour, r.minute, r.second = clock.Clock()
-	r.hasOffset = true
+	r.hasOffset, r.isUnix = true, true
 	return err == nil
 }
 
