@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,6 +60,9 @@ func (p *Program) fileParameter(f *ir.Func, word string) (param, path string, er
 }
 
 func (s *Service) readDocument(ctx context.Context, path string) (effect.File, []byte, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // Merely opening a pipe may never end.
+		return effect.File{}, nil, errors.New("it is a folder, pipe or device, not a regular file")
+	}
 	data, err := ReadAtMost(path, document.MaxBytes+1)
 	if err != nil {
 		return effect.File{}, nil, err

@@ -3,11 +3,13 @@ package machine
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/calendar"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -93,6 +95,9 @@ func (m *Machine) prepareHTTP(t *task, method, url, headers, body, check value.V
 			return nil, expect("headers", headers, value.KindMap)
 		}
 		lines := headers.Entries()
+		if m.Version.Has(rules.WholeCalls) {
+			lines = slices.DeleteFunc(lines, func(line value.Entry) bool { return line.Value.IsNull() })
+		}
 		for i := range lines {
 			var err error
 			if lines[i].Value, err = value.Interpolate(lines[i].Value); err != nil {

@@ -175,3 +175,10 @@ func TestAnEmptyVariableIsFalse(t *testing.T) {
 	must(t, err)
 	s.expect(script(), `["fallback",false]`)
 }
+
+func TestANullHeaderIsLeftOut(t *testing.T) {
+	s := start(t, probe("", `http.get("https://example.com", headers: {"X-A": null, "X-B": 1})`))
+	if args := string(s.run()[0].Tool.Args); !strings.Contains(args, `"headers":{"X-B":"1"}`) {
+		t.Errorf("it sends %s", args)
+	}
+}

@@ -61,6 +61,7 @@ const (
 	// WideNumbers keeps the digits of a whole number in JSON that does not fit an int.
 	WideNumbers
 	// WholeCalls sends an MCP server the nulls that it takes, gives its results a content, and tells a tool when a model calls it.
+	// It also leaves out a header that is null.
 	WholeCalls
 	// Library has the standard library's methods, orders lists, scales durations, lets 0 stand for no money or time, and gives the position of a fault in JSON.
 	Library

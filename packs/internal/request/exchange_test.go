@@ -25,12 +25,16 @@ func TestAMapIsSentAsTheFormThatIsDeclared(t *testing.T) {
 		_ = r.ParseMultipartForm(1 << 20) // it reads the other kind too
 		_, _ = fmt.Fprint(w, r.PostForm)
 	})
-	const form = `{"key":"k9+Z/w&x== é","tag":["a",2.50],"none":null,"items":[{"id":12345678901234567891}]}`
-	const want = "map[items[0][id]:[12345678901234567891] key:[k9+Z/w&x== é] tag:[a 2.50]]"
+	const form = `{"key":"k9+Z/w&x== é","tag":["a",2.50],"none":null,"items":[{"id":12345678901234567891,"x":[1,2]}]}`
+	const want = "map[items[0][id]:[12345678901234567891] items[0][x][0]:[1] items[0][x][1]:[2] key:[k9+Z/w&x== é] tag:[a 2.50]]"
 	for _, declared := range []string{urlEncodedForm, "Application/X-WWW-Form-Urlencoded; charset=UTF-8", multipartForm} {
 		args := arguments{Method: "POST", URL: url, Headers: map[string]string{"content-type": declared}, Body: json.RawMessage(form)}
 		if got, err := send(ctx, args); got.Body != want {
 			t.Errorf("%s: the server read %v, %v", declared, got.Body, err)
+		}
+		args.Body = json.RawMessage(`{"scan": {"name": "a.png", "type": "image/png", "size": 1, "hash": "0"}}`)
+		if _, err := send(ctx, args); err == nil || !strings.Contains(err.Error(), "cannot upload") {
+			t.Errorf("a file gave %v", err)
 		}
 		args.Body = json.RawMessage("[1]")
 		if _, err := send(ctx, args); err == nil || !strings.Contains(err.Error(), "must be a map") {

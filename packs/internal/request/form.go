@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -33,6 +34,8 @@ func encodeForm(raw json.RawMessage, declared string) (body []byte, contentType 
 		return nil, "", err
 	case !form.HasFields():
 		return nil, "", fmt.Errorf("the body of a form must be a map or a string, not %s", form.TypeName())
+	case effect.FilesIn(form, 1) != nil:
+		return nil, "", errors.New("a form cannot upload a file: it would send only the file's name and size")
 	}
 	var fields []field
 	for _, e := range form.Entries() {
@@ -62,7 +65,7 @@ func appendFields(fields []field, name string, v value.Value) []field {
 	case v.Kind() == value.KindList:
 		for i, item := range v.Items() {
 			itemName := name
-			if item.HasFields() || item.Kind() == value.KindList {
+			if item.HasFields() || item.Kind() == value.KindList || strings.HasSuffix(name, "]") {
 				itemName = fmt.Sprintf("%s[%d]", name, i)
 			}
 			fields = appendFields(fields, itemName, item)
