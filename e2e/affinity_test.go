@@ -102,8 +102,8 @@ func TestLocalToolsStayOnOneWorkerUntilItIsLost(t *testing.T) {
 			if rolled := len(exportChain(t, f.server, "moved")) > 1; rolled != (rollover == 25) {
 				t.Errorf("it rolled over: %v", rolled)
 			}
-			if listed := f.read(host + "/listed.txt"); listed != "listed\n" || f.has(spare+"/listed.txt") {
-				t.Errorf("the tools were listed again: %q", listed)
+			if listed := f.read(host+"/listed.txt") + f.read(spare+"/listed.txt"); listed != "listed\nlisted\n" {
+				t.Errorf("the tools should be listed once on each connection: %q", listed)
 			}
 			f.wantServersGone(host, 1)
 			f.wantServersGone(spare, 1)

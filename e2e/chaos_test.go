@@ -153,7 +153,11 @@ func (s *storm) readSessions() map[string]nemesis.Session {
 			Conversation []struct{ Role, Text string }
 		}](s.orch("memory", "Chaos", "--session", name, "--json").wantCode(0))
 		session := nemesis.Session{Stamps: held.State.Stamps, Facts: held.Facts}
-		for _, message := range held.Conversation {
+		for i, message := range held.Conversation {
+			// The note that a lost turn leaves of its payments is no commit.
+			if i+1 < len(held.Conversation) && strings.HasPrefix(held.Conversation[i+1].Text, "[This turn did not finish") {
+				continue
+			}
 			if message.Role == "user" {
 				session.Goals = append(session.Goals, chaosRun.FindString(message.Text))
 			}

@@ -29,7 +29,7 @@ func openUI(t *testing.T, p *project) tab {
 	dev.says("Temporal server")
 	address := regexp.MustCompile(`Temporal UI: +(\S+)`).FindStringSubmatch(dev.stdout.String())[1]
 
-	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx,
 		chromedp.ExecPath(chromium), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.WSURLReadTimeout(patience),

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -160,8 +159,8 @@ func uiShowsLongRequestsWhole(b tab, p *project) {
 	filter := regexp.MustCompile(`OrchardWaiting="approval"[^` + "`]*").FindString(string(documented))
 	filter += ` AND WorkflowId="long"`
 	b.finds(filter, 1)
-	b.visit("?query=" + url.QueryEscape(filter))
-	b.click("long")
+	b.do(chromedp.Reload()) // so that no request of the Queries tab is still under way
+	b.shows(`document.querySelector("h1")?.innerText`, "long")
 	b.click("More Actions")
 	b.click("Terminate")
 	b.do(chromedp.Click(chromedp.CSS("dialog[open] [data-testid=confirm-modal-button]"), chromedp.NodeVisible))

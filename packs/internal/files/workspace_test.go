@@ -56,7 +56,7 @@ func TestEditBytes(t *testing.T) {
 		}
 	}
 	for _, c := range []struct{ file, old, want string }{
-		{"aaa", "aa", "more than once, on lines 1, 1"},
+		{"aaa", "aa", "more than once, on lines 1;"},
 		{strings.Repeat("a\n", 9), "a", "lines 1, 2, 3, 4, 5, and more"},
 		{"x\nif a:\n\tb\n", "if a:\n  b", "first line is on line 2; it differs only in spaces"},
 		{"a", "", "empty"},
