@@ -3,6 +3,7 @@ package command
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,8 @@ type checked struct {
 }
 
 func (a *app) check(paths []string, strict bool) error {
+	// Nearly all that a check allocates is needed until it ends, so collecting often only costs time.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	var (
 		all     []checked
 		outcome error
