@@ -32,7 +32,7 @@ func TestAMapIsSentAsTheFormThatIsDeclared(t *testing.T) {
 		if got, err := send(ctx, args); got.Body != want {
 			t.Errorf("%s: the server read %v, %v", declared, got.Body, err)
 		}
-		args.Body = json.RawMessage(`{"scan": {"name": "a.png", "type": "image/png", "size": 1, "hash": "0"}}`)
+		args.Body = json.RawMessage(`{"scan": {"name": "a.png", "type": "image/png", "size": 1, "hash": "0", "text_size": 0}}`)
 		if _, err := send(ctx, args); err == nil || !strings.Contains(err.Error(), "cannot upload") {
 			t.Errorf("a file gave %v", err)
 		}
