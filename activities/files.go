@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/document"
 	"github.com/orchard/orchard/internal/store"
@@ -24,6 +25,7 @@ func (k *fileKeeper) Keep(ctx context.Context, name string, data []byte) (effect
 	if err != nil {
 		return effect.File{}, err
 	}
+	file, blob = document.Own(contract.TenantOf(k.workflowID), file, blob)
 	if _, err := k.Store.PutBlob(ctx, store.Blob{Data: blob, Run: k.workflowID}); err != nil {
 		return effect.File{}, toolenv.Transient(fmt.Errorf("storing the file: %w", err))
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/document"
@@ -109,7 +110,7 @@ func (j *job) openFile(ctx context.Context, file effect.File) (document.Content,
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return document.Content{}, err
 	}
-	content, err := document.Open(file, blob)
+	content, err := document.OpenOwned(contract.TenantOf(j.workflowID), file, blob)
 	if err != nil {
 		return document.Content{}, permanent{err}
 	}

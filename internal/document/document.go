@@ -15,6 +15,7 @@ import (
 
 	_ "golang.org/x/image/webp"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/pdf"
 )
@@ -61,6 +62,25 @@ func New(ctx context.Context, name string, data []byte, home string) (file effec
 	blob = slices.Concat(opening(file), data, []byte(text))
 	file.Name, file.Hash = name, fmt.Sprintf("%x", sha256.Sum256(blob))
 	return file, blob, nil
+}
+
+// Own makes a file a tenant's, so that no other's run can open it even with its reference.
+func Own(tenant contract.Tenant, file effect.File, blob []byte) (effect.File, []byte) {
+	if tenant == "" {
+		return file, blob
+	}
+	blob = slices.Concat([]byte(tenant.Prefix()), blob)
+	file.Hash = fmt.Sprintf("%x", sha256.Sum256(blob))
+	return file, blob
+}
+
+// OpenOwned is Open for a run of a tenant, or of none.
+func OpenOwned(tenant contract.Tenant, file effect.File, blob []byte) (Content, error) {
+	rest, owned := bytes.CutPrefix(blob, []byte(tenant.Prefix()))
+	if !owned {
+		return Content{}, ErrMadeUp
+	}
+	return Open(file, rest)
 }
 
 // Open gives the content of the blob that has a file's hash, if the reference is true to it.

@@ -20,6 +20,7 @@ type Filter struct {
 	Status    State
 	Open      bool // running or waiting
 	Session   string
+	Tenant    contract.Tenant
 	Since     time.Time // the earliest Summary.Started
 	ErrorKind string    // as Run.ErrorKind
 }
@@ -49,6 +50,9 @@ func (f Filter) query() string {
 	if plainName.MatchString(f.Agent) {
 		terms = append(terms, fmt.Sprintf("(WorkflowType = '%s' OR WorkflowType STARTS_WITH '%[1]s.')", f.Agent))
 	}
+	if f.Tenant != "" {
+		terms = append(terms, fmt.Sprintf("WorkflowId STARTS_WITH '%s'", f.Tenant.Prefix()))
+	}
 	for _, ending := range endings {
 		if !slices.ContainsFunc(ending.states, f.allows) {
 			terms = append(terms, fmt.Sprintf("ExecutionStatus != '%s'", ending.status))
@@ -70,7 +74,11 @@ func (f Filter) allows(state State) bool {
 	return f.Status == "" || f.Status == state
 }
 
-func (f Filter) allowsAgent(run Summary) bool {
+// allowsNames judges a run by its agent and its tenant. The server's comparison of a tenant may ignore case.
+func (f Filter) allowsNames(run Summary) bool {
+	if f.Tenant != "" && contract.TenantOf(run.ID) != f.Tenant {
+		return false
+	}
 	return f.Agent == "" || f.Agent == run.Agent || (run.Skill != "" && f.Agent == run.Agent+"."+run.Skill)
 }
 
@@ -81,12 +89,12 @@ func (f Filter) mayMatch(info *workflowpb.WorkflowExecutionInfo) bool {
 		attribute := info.GetSearchAttributes().GetIndexedFields()[contract.SessionAttribute]
 		_ = converter.GetDefaultDataConverter().FromPayload(attribute, &run.Session) // Not every server has it.
 	}
-	return f.allowsAgent(run) && (f.Session == "" || run.Session == "" || run.Session == f.Session)
+	return f.allowsNames(run) && (f.Session == "" || run.Session == "" || run.Session == f.Session)
 }
 
 // matches reads a described run's history only for what the description leaves open.
 func (s *Service) matches(ctx context.Context, f Filter, run *Run) (bool, error) {
-	if !f.allowsAgent(run.Summary) || !f.allows(run.State) || run.Started.Before(f.Since) {
+	if !f.allowsNames(run.Summary) || !f.allows(run.State) || run.Started.Before(f.Since) {
 		return false, nil
 	}
 	if f.Session != "" {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
 	"sync"
@@ -45,7 +44,7 @@ func (s *Service) Select(ctx context.Context, filter Filter, limit int) ([]Summa
 			}
 		}
 		for batch := range slices.Chunk(candidates, lookupsAtOnce) {
-			matches, err := s.judgeAll(ctx, filter, batch)
+			matches, err := judgeAll(batch, func(info *workflowpb.WorkflowExecutionInfo) (*Summary, error) { return s.judge(ctx, filter, info) })
 			if err != nil {
 				return nil, err
 			}
@@ -58,18 +57,14 @@ func (s *Service) Select(ctx context.Context, filter Filter, limit int) ([]Summa
 	return selected, nil
 }
 
-// pages gives the server's list. If the server refuses the query, as an older one may, it gives every run instead.
+// pages gives the server's list, or more than the query asks for.
 func (s *Service) pages(ctx context.Context, query string) iter.Seq2[[]*workflowpb.WorkflowExecutionInfo, error] {
 	return func(yield func([]*workflowpb.WorkflowExecutionInfo, error) bool) {
 		request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: listPageSize}
 		for {
-			page, err := s.Client.ListWorkflow(ctx, request)
-			if isRefused(err) && request.Query != everyRun {
-				request.Query, request.NextPageToken = everyRun, nil
-				continue
-			}
+			page, err := s.listPage(ctx, request)
 			if err != nil {
-				yield(nil, fmt.Errorf("listing runs: %w", err))
+				yield(nil, err)
 				return
 			}
 			request.NextPageToken = page.GetNextPageToken()
@@ -85,12 +80,12 @@ func isRefused(err error) bool {
 	return refused
 }
 
-func (s *Service) judgeAll(ctx context.Context, filter Filter, batch []*workflowpb.WorkflowExecutionInfo) ([]Summary, error) {
+func judgeAll(batch []*workflowpb.WorkflowExecutionInfo, judge func(*workflowpb.WorkflowExecutionInfo) (*Summary, error)) ([]Summary, error) {
 	verdicts := make([]*Summary, len(batch))
 	failures := make([]error, len(batch))
 	var lookups sync.WaitGroup
 	for i, info := range batch {
-		lookups.Go(func() { verdicts[i], failures[i] = s.judge(ctx, filter, info) })
+		lookups.Go(func() { verdicts[i], failures[i] = judge(info) })
 	}
 	lookups.Wait()
 	var matches []Summary
@@ -108,15 +103,26 @@ func (s *Service) judge(ctx context.Context, filter Filter, info *workflowpb.Wor
 	if filter == (Filter{}) && info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED {
 		return new(listed(info)), nil
 	}
-	run, err := s.Describe(ctx, info.GetExecution().GetWorkflowId())
-	switch {
-	case errors.Is(err, ErrNotFound): // It has just been deleted.
-		return nil, nil
-	case errors.Is(err, errReadingMemo): // It is someone else's workflow.
-		run = &Run{Summary: listed(info), execution: info.GetExecution().GetRunId()}
-	case err != nil:
+	run, err := s.lookUp(ctx, info)
+	if run == nil {
 		return nil, err
 	}
+	return s.summaryIfMatches(ctx, filter, run)
+}
+
+// lookUp describes a listed run, or gives nil if it has just been deleted.
+func (s *Service) lookUp(ctx context.Context, info *workflowpb.WorkflowExecutionInfo) (*Run, error) {
+	run, err := s.Describe(ctx, info.GetExecution().GetWorkflowId())
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return nil, nil
+	case errors.Is(err, errReadingMemo): // It is someone else's workflow.
+		return &Run{Summary: listed(info), execution: info.GetExecution().GetRunId()}, nil
+	}
+	return run, err
+}
+
+func (s *Service) summaryIfMatches(ctx context.Context, filter Filter, run *Run) (*Summary, error) {
 	if matches, err := s.matches(ctx, filter, run); !matches {
 		return nil, err
 	}

@@ -57,6 +57,7 @@ const MemoOrigin = "origin"
 // Request describes a run to start.
 type Request struct {
 	ID      string
+	Tenant  contract.Tenant // whose a new ID is to be
 	Agent   string
 	Skill   string          // none means a handler
 	Input   json.RawMessage // a string for a handler, an object for a skill
@@ -65,6 +66,7 @@ type Request struct {
 	File    string
 	Fork    *contract.Fork // if set, the run goes on from here
 	Steer   bool           // the starter first offers the message to the session's open turn
+	By      string         // who is then recorded as its sender
 
 	carriedMemo memo // of a retry
 }
@@ -82,12 +84,24 @@ func NewID(agent string) string {
 	return strings.ToLower(agent[:min(len(agent), 40)] + "-" + rand.Text()[:10])
 }
 
+// EnsureID gives the request a new ID if it has none.
+func (r *Request) EnsureID() {
+	if r.ID == "" {
+		r.ID = r.Tenant.Full(NewID(r.Agent))
+	}
+}
+
 // A workflow task that a killed process held is handed out again after this long.
 const taskTimeout = 5 * time.Second
 
 // StartOn starts a run on a queue. It gives ErrExists if the ID is taken, even by a finished run,
 // or if a retry finds that another has begun or completed.
 func (s *Service) StartOn(ctx context.Context, queue string, r Request) error {
+	if s.Store != nil {
+		if err := s.Store.NoteTenantRun(ctx, r.ID); err != nil {
+			return fmt.Errorf("starting the run: %w", err)
+		}
+	}
 	workflowType := r.Agent
 	if r.Skill != "" {
 		workflowType += "." + r.Skill

@@ -57,7 +57,7 @@ func (s *Service) MeetOpenTurn(ctx context.Context, request runs.Request) (*runs
 	if rejects {
 		return nil, refuse(Conflict, "the session %q is busy: run %s has a turn open, so nothing was started", request.Options.Session, turns[0].ID)
 	}
-	draft := Draft{Letter: effect.Letter{Kind: effect.SteerLetter, ID: request.ID, Once: true}}
+	draft := Draft{Letter: effect.Letter{Kind: effect.SteerLetter, ID: request.ID, Once: true, By: request.By}}
 	if err := json.Unmarshal(request.Input, &draft.Text); err != nil {
 		return nil, fmt.Errorf("reading the message: %w", err)
 	}

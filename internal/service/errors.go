@@ -12,11 +12,13 @@ type Kind int
 
 // The kinds of error.
 const (
-	Internal Kind = iota // the request was in order, and something else failed
-	Invalid              // the request is malformed, or does not fit the agent
-	NotFound             // it names something that is not there
-	Exists               // it would make something whose name is taken
-	Conflict             // another run stands in its way
+	Internal     Kind = iota // the request was in order, and something else failed
+	Invalid                  // the request is malformed, or does not fit the agent
+	NotFound                 // it names something that is not there
+	Exists                   // it would make something whose name is taken
+	Conflict                 // another run stands in its way
+	Unauthorized             // it comes with no token that counts
+	Forbidden                // its token lacks the role, or is another tenant's
 )
 
 type refusal struct {

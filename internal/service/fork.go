@@ -38,7 +38,7 @@ type Fork struct {
 
 // Fork prepares a fork, and gives it a copy of the original's session.
 func (s *Service) Fork(ctx context.Context, r ForkRequest) (f Fork, err error) {
-	if err := s.ConnectForRun(ctx, r.Original); err != nil {
+	if r.Original, err = s.FindRun(ctx, r.Original); err != nil {
 		return f, err
 	}
 	original, err := s.Runs.Describe(ctx, r.Original)

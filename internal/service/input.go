@@ -75,10 +75,14 @@ func (p *Program) Message(text string) (Input, error) {
 
 // Call gives the input of a skill, from an object of its arguments. None, or null, is an empty object.
 func (p *Program) Call(skill string, args json.RawMessage) (Input, error) {
+	return p.call(skill, func(*ir.Func) (json.RawMessage, error) { return orEmptyObject(args), nil })
+}
+
+func orEmptyObject(args json.RawMessage) json.RawMessage {
 	if len(args) == 0 || string(args) == "null" {
-		args = json.RawMessage("{}")
+		return json.RawMessage("{}")
 	}
-	return p.call(skill, func(*ir.Func) (json.RawMessage, error) { return args, nil })
+	return args
 }
 
 // CallWithWords is Call for arguments as a person types them, each as name=value.
@@ -131,7 +135,7 @@ func (p *Program) parseWords(f *ir.Func, words []string) (json.RawMessage, error
 func (p *Program) Skills() []*ir.Func {
 	var found []*ir.Func
 	for _, index := range p.Agents[0].Tools {
-		if f := &p.Funcs[index]; f.Kind == ir.FuncSkill && f.Agent == 0 {
+		if f := &p.Funcs[index]; f.Kind == ir.FuncSkill && f.Agent == 0 && (!f.Hidden || !p.exposedOnly) {
 			found = append(found, f)
 		}
 	}

@@ -51,7 +51,7 @@ func (m *Move) Run() *runs.Run { return m.run }
 
 // plan works a move out offline. unfit says why a run in some state cannot make this sort of move, if it cannot.
 func (s *Service) plan(ctx context.Context, id string, r MoveRequest, unfit func(runs.State) string) (m *Move, err error) {
-	if err := s.ConnectForRun(ctx, id); err != nil {
+	if id, err = s.FindRun(ctx, id); err != nil {
 		return nil, err
 	}
 	m = &Move{ID: id, Outcome: Possible, asked: contract.Move{At: r.At, Force: r.Force}}

@@ -25,6 +25,7 @@ type Program struct {
 	Encoded      []byte
 	Folder, File string // none for a deployed program
 	hash         string // only of one that was read from the store
+	exposedOnly  bool   // a skill with @expose(false) is as if it were not there
 }
 
 // Agent gives the name of the agent that the program runs.

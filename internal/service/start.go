@@ -10,26 +10,32 @@ import (
 
 // Request describes a run to start.
 type Request struct {
-	ID             string // none means a new one
-	Session        string // none means a private one
+	ID             string          // none means a new one
+	Session        string          // none means a private one
+	Tenant         contract.Tenant // whose the run and its session are
+	By             string          // the sender, if the message steers an open turn
 	Input          Input
 	WhenBusy       string // queue, steer or reject; none means to wait only if the agent has state
 	RolloverEvents int    // none means the default
 }
 
 func (r Request) forProgram(p *Program) (runs.Request, error) {
-	if err := CheckName("the run's ID", r.ID); r.ID != "" && err != nil {
+	id, err := FullName("the run's ID", r.Tenant, r.ID)
+	if err != nil {
 		return runs.Request{}, err
 	}
-	if err := CheckName("the session's name", r.Session); r.Session != "" && err != nil {
+	session, err := FullName("the session's name", r.Tenant, r.Session)
+	if err != nil {
 		return runs.Request{}, err
 	}
 	request := runs.Request{
-		ID:      r.ID,
+		ID:      id,
+		Tenant:  r.Tenant,
+		By:      r.By,
 		Agent:   p.Agent(),
 		Skill:   r.Input.Skill,
 		Input:   r.Input.JSON,
-		Options: contract.Options{Session: r.Session, Program: p.hash, RolloverEvents: r.RolloverEvents},
+		Options: contract.Options{Session: session, Program: p.hash, RolloverEvents: r.RolloverEvents},
 		Folder:  p.Folder,
 		File:    p.File,
 	}
@@ -73,9 +79,7 @@ func (s *Service) startShared(ctx context.Context, request runs.Request, untilLi
 	if steered != nil {
 		return Placed{steered.Run, steered}, nil
 	}
-	if request.ID == "" {
-		request.ID = runs.NewID(request.Agent)
-	}
+	request.EnsureID()
 	err = s.Runs.StartOn(ctx, s.Queue, request)
 	if err == nil && untilListed {
 		s.Runs.AwaitListing(ctx, request.ID)
@@ -132,16 +136,4 @@ func (s *Service) Prepare(ctx context.Context, p *Program, r Request) (runs.Requ
 	request.Options.Attended = true
 	request.Options.Program, err = s.Node.Store.PutProgram(ctx, p.Encoded)
 	return request, err
-}
-
-// ConnectForRun connects for a use case about a run that should exist.
-func (s *Service) ConnectForRun(ctx context.Context, id string) error {
-	if err := CheckName("the run's ID", id); err != nil {
-		return err
-	}
-	connected, err := s.ConnectExisting(ctx)
-	if err == nil && !connected {
-		return runs.NotFound(id)
-	}
-	return err
 }

@@ -15,7 +15,8 @@ type Workspace struct {
 
 // Workspace gives a run's files as a step left them, or for step 0 as they are now.
 func (s *Service) Workspace(ctx context.Context, id string, step int) (*Workspace, error) {
-	if err := s.ConnectForRun(ctx, id); err != nil {
+	id, err := s.FindRun(ctx, id)
+	if err != nil {
 		return nil, err
 	}
 	if _, err := s.Runs.Describe(ctx, id); err != nil {

@@ -61,6 +61,8 @@ var migrations = [][]string{{
 	`ALTER TABLE trigger_spend ADD COLUMN resets BIGINT NOT NULL DEFAULT 0`,
 	`CREATE TABLE pieces (hash BYTES PRIMARY KEY, written BIGINT NOT NULL, data BYTES NOT NULL)`,
 	`CREATE TABLE tree_uses (run BYTES NOT NULL, tree TEXT NOT NULL, written BIGINT NOT NULL, PRIMARY KEY (run, tree))`,
+	`CREATE TABLE tokens (name BYTES PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, tenant TEXT NOT NULL, created BIGINT NOT NULL)`,
+	`CREATE TABLE tenant_runs (name BYTES NOT NULL, tenant TEXT NOT NULL, written BIGINT NOT NULL, PRIMARY KEY (name, tenant))`,
 }}
 
 // migrate brings the schema up to date in one transaction, and reads the store's ID.

@@ -42,7 +42,9 @@ func OfParams(p *ir.Program, f *ir.Func) json.RawMessage {
 	return w.document(w.object(f.Params))
 }
 
-// ofInput gives the schema of the arguments with which a person or a client starts a skill.
+// OfInput gives the schema of the arguments with which a person or a client starts a skill.
+func OfInput(p *ir.Program, f *ir.Func) json.RawMessage { return ofInput(p, f, rules.Newest) }
+
 func ofInput(p *ir.Program, f *ir.Func, version rules.Version) json.RawMessage {
 	w := writer{program: p, positional: true, plainMoney: version.Has(rules.PlainAmounts)}
 	return w.document(w.object(f.Params))

@@ -20,7 +20,7 @@ import (
 
 // withRun connects for a command about a run that should exist.
 func (a *app) withRun(ctx context.Context, id string, act func(context.Context, string) error) error {
-	err := a.service.ConnectForRun(ctx, id)
+	id, err := a.service.FindRun(ctx, id)
 	if err == nil {
 		err = act(ctx, id)
 	}

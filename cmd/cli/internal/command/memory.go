@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchard/orchard/cmd/cli/internal/term"
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/service"
 	"github.com/orchard/orchard/internal/store"
 )
@@ -21,6 +22,7 @@ const namedSessions = 20
 
 type memoryOptions struct {
 	session       string
+	tenant        contract.Tenant
 	delete, force bool
 }
 
@@ -34,6 +36,7 @@ func (a *app) memoryCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, args []string) error { return a.memory(cmd.Context(), args[0], o) },
 	}
 	cmd.Flags().StringVar(&o.session, "session", "default", "the session's `name`")
+	bindTenant(cmd, &o.tenant, "the `name` of the tenant whose session it is")
 	cmd.Flags().BoolVar(&o.delete, "delete", false, "delete what the session holds")
 	cmd.Flags().BoolVar(&o.force, "force", false, "delete even if a run holds the session's lock")
 	a.bindJSON(cmd)
@@ -47,7 +50,7 @@ func (a *app) memory(ctx context.Context, target string, o memoryOptions) (err e
 	if err := service.CheckName("the session's name", o.session); err != nil {
 		return err
 	}
-	scope := store.Scope{Session: o.session}
+	scope := store.Scope{Session: o.tenant.Full(o.session)}
 	if scope.Memory, err = a.memoryName(ctx, target); err != nil {
 		return err
 	}

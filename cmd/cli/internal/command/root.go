@@ -105,6 +105,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.runsCommand(), a.statusCommand(), a.watchCommand(), a.cancelCommand(),
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
 		a.answerCommand(), a.sendCommand(), a.steerCommand(), a.stopCommand(),
+		a.tokenCommand(),
 		a.gcCommand(),
 		a.auditCommand(),
 		a.memoryCommand(),

@@ -1,13 +1,13 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/service"
 )
@@ -15,6 +15,7 @@ import (
 type runOptions struct {
 	file, text, skill, id, session string
 	whenBusy                       string
+	tenant                         contract.Tenant
 	words                          []string // the skill's name=value arguments
 	files                          []string
 	hasText, hasSkill, hasID       bool
@@ -47,11 +48,14 @@ The run is saved as it goes. After Ctrl-C or a crash, 'orch resume' carries it o
 	flags.StringVar(&o.id, "id", "", "the run's `ID`; if it exists, join that run and start nothing")
 	flags.StringVar(&o.session, "session", "default", "the `name` of the session whose memory to use")
 	flags.StringVar(&o.whenBusy, "when-busy", "", whenBusyUsage)
+	bindTenant(cmd, &o.tenant, tenantUsage)
 	a.bindJSON(cmd)
 	return cmd
 }
 
 const fileUsage = "the `path` of an image or a PDF for the skill, or parameter=path; may be repeated"
+
+const tenantUsage = "the `name` of the customer whose run and session these are, and whose budget pays"
 
 const whenBusyUsage = "the `way` to meet an open turn in the session: queue, steer or reject"
 
@@ -80,7 +84,7 @@ func (o runOptions) checkWhenBusy() error {
 }
 
 func (o runOptions) request(input service.Input, rollover int) service.Request {
-	return service.Request{ID: o.id, Session: o.session, Input: input, WhenBusy: o.whenBusy, RolloverEvents: rollover}
+	return service.Request{ID: o.id, Session: o.session, Tenant: o.tenant, Input: input, WhenBusy: o.whenBusy, RolloverEvents: rollover}
 }
 
 func (a *app) run(ctx context.Context, o runOptions) error {
@@ -131,7 +135,7 @@ func rolloverEvents() (int, error) {
 
 func (a *app) input(ctx context.Context, p *service.Program, o runOptions) (service.Input, error) {
 	if o.hasSkill {
-		return a.service.CallWithFiles(ctx, p, o.skill, o.words, o.files)
+		return a.service.CallWithFiles(ctx, p, o.tenant, o.skill, o.words, o.files)
 	}
 	if o.isChat() && a.Interactive && len(p.Skills()) > 0 { // they can be called with /
 		return service.Input{}, nil
@@ -157,7 +161,7 @@ func (a *app) turn(ctx context.Context, p *service.Program, request runs.Request
 			return run, err
 		}
 	}
-	request.ID = cmp.Or(request.ID, runs.NewID(request.Agent))
+	request.EnsureID()
 	f := a.follow(request.ID)
 	defer f.Leave()
 	err = f.Start(ctx, p, request)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/runs"
 )
 
@@ -16,9 +17,10 @@ import (
 type selection struct {
 	cmd                                      *cobra.Command
 	agent, status, session, since, errorKind string
+	tenant                                   contract.Tenant
 }
 
-var selectionFlags = []string{"agent", "status", "session", "since", "error-kind"}
+var selectionFlags = []string{"agent", "status", "session", "tenant", "since", "error-kind"}
 
 // bindSelection adds the flags that choose runs to a command.
 func bindSelection(cmd *cobra.Command) *selection {
@@ -27,6 +29,7 @@ func bindSelection(cmd *cobra.Command) *selection {
 	flags.StringVar(&s.agent, "agent", "", "only runs of the agent of this `name`, or of one skill as Agent.skill")
 	flags.StringVar(&s.status, "status", "", "only runs in this `state`: "+stateNames())
 	flags.StringVar(&s.session, "session", "", "only runs in the session of this `name`")
+	bindTenant(cmd, &s.tenant, "only runs of the tenant of this `name`")
 	flags.StringVar(&s.since, "since", "", "only runs started since this `time`, such as 2h, 3d, 2026-03-01 or '2026-03-01 14:30'")
 	flags.StringVar(&s.errorKind, "error-kind", "", "only runs that ended with an error of this `kind`")
 	return s
@@ -43,7 +46,7 @@ func (s *selection) filter() (runs.Filter, error) {
 			return runs.Filter{}, usagef("--%s is empty", name)
 		}
 	}
-	filter := runs.Filter{Agent: s.agent, Status: runs.State(s.status), Session: s.session, ErrorKind: s.errorKind}
+	filter := runs.Filter{Agent: s.agent, Status: runs.State(s.status), Tenant: s.tenant, Session: s.tenant.Full(s.session), ErrorKind: s.errorKind}
 	if s.status == "cancelled" {
 		filter.Status = runs.Canceled
 	}

@@ -50,6 +50,7 @@ func (a *app) startCommand() *cobra.Command {
 	flags.StringVar(&o.id, "id", "", "the run's `ID`; if it exists, start nothing")
 	flags.StringVar(&o.session, "session", "", "the `name` of the session whose memory to use (default a private one)")
 	flags.StringVar(&o.whenBusy, "when-busy", "", whenBusyUsage)
+	bindTenant(cmd, &o.tenant, tenantUsage)
 	flags.BoolVar(&wait, "wait", false, "wait for the run to end, and print its reply")
 	a.bindJSON(cmd)
 	return cmd
