@@ -63,7 +63,7 @@ func (p *Program) offer() Offer {
 	for _, f := range p.Skills() {
 		offer.Skills = append(offer.Skills, SkillOffer{
 			Name: f.Name, Description: f.Description, Files: p.fileParameters(f),
-			Input: typejson.OfInput(p.Program, f), Output: typejson.OfType(p.Program, f.Result),
+			Input: typejson.OfInput(p.Program, f), Output: typejson.OfResult(p.Program, f.Result),
 		})
 	}
 	return offer

@@ -50,6 +50,12 @@ func ofInput(p *ir.Program, f *ir.Func, version rules.Version) json.RawMessage {
 	return w.document(w.object(f.Params))
 }
 
+// OfResult gives the schema of a value as JSON prints it, which is how a run gives its result.
+func OfResult(p *ir.Program, t ir.Type) json.RawMessage {
+	w := writer{program: p, printed: true}
+	return w.document(w.typ(t))
+}
+
 type node []value.Entry
 
 func (n node) with(key string, v value.Value) node { return append(n, value.Entry{Key: key, Value: v}) }
@@ -62,6 +68,7 @@ type writer struct {
 	program    *ir.Program
 	positional bool // also accept a payload as a list, the way a variant prints
 	plainMoney bool // also accept money as a number, or without its $
+	printed    bool // money is only a number, and a payload only a list
 	open       []int
 	referred   []int
 	inlined    int
@@ -106,11 +113,17 @@ func (w *writer) typ(t ir.Type) node {
 	case ir.TypeFloat:
 		return typed("number")
 	case ir.TypeMoney:
+		if w.printed {
+			return typed("number").described("An amount in dollars")
+		}
 		if w.plainMoney {
 			return node{}.with("type", value.Strs([]string{"string", "number"})).with("pattern", value.Str(plainMoneyPattern))
 		}
 		return patterned(moneyPattern, "An amount of money, such as $12.50", "$0.00")
 	case ir.TypeDuration:
+		if w.printed { // It may be negative.
+			return typed("string").described("A duration, such as 30m")
+		}
 		return patterned(durationPattern, "A duration, such as 30m", "0s")
 	case ir.TypeTime:
 		return patterned(timePattern, "A time in ISO 8601, such as 2026-03-14T09:30:00+01:00, or a date, such as 2026-03-14", "1970-01-01T00:00:00Z")
@@ -169,12 +182,15 @@ func (w *writer) definition(def int) node {
 }
 
 func (w *writer) payload(fields []ir.Field) node {
-	if !w.positional {
+	if !w.positional && !w.printed {
 		return w.object(fields)
 	}
 	count := value.Int(int64(len(fields)))
 	// Coerce checks the items of the list form.
 	inOrder := typed("array").with("items", value.Map()).with("minItems", count).with("maxItems", count)
+	if w.printed {
+		return inOrder
+	}
 	return anyOf(w.object(fields).value(), inOrder.value())
 }
 
@@ -185,7 +201,7 @@ func (w *writer) object(fields []ir.Field) node {
 		property := w.typ(f.Type).described(f.Description)
 		if f.Required() {
 			required = append(required, f.Name)
-		} else if f.HasDefault && !f.Default.HasSecret() {
+		} else if f.HasDefault && !f.Default.HasSecret() && !w.printed {
 			property = property.with("default", Wire(f.Default))
 		}
 		properties = properties.with(f.Name, property.value())
