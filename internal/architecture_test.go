@@ -31,6 +31,7 @@ var layers = [][]string{
 	{"internal/triggers", "internal/casetest"},
 	{"internal/node"},
 	{"internal/service"},
+	{"internal/api"},
 	{"cmd", "worker"},
 	{"examples", "e2e", "scripts", "internal/testkit"},
 }

@@ -15,16 +15,21 @@ import (
 )
 
 func (a *app) devCommand() *cobra.Command {
-	var agents, listen string
+	var (
+		agents, listen string
+		web            apiOptions
+	)
 	cmd := &cobra.Command{
 		Use:     "dev [--agents DIR]",
-		Short:   "Serve a folder's agents with the Temporal UI, and redeploy them on save",
+		Short:   "Serve a folder's agents with the API and the Temporal UI, and redeploy them on save",
 		Example: "  orch dev --agents .",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.dev(cmd.Context(), agents, listen) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.dev(cmd.Context(), agents, listen, web) },
 	}
 	cmd.Flags().StringVar(&agents, "agents", ".", "the `folder` of programs")
 	cmd.Flags().StringVar(&listen, "ui", "", "the UI's `host:port`, on loopback (default port 8233, or any free one)")
+	cmd.Flags().StringVar(&web.listen, "api", "", "the API's `[host:]port` (default "+usualAPIAddress+", or any free port)")
+	web.bindOrigins(cmd)
 	return cmd
 }
 
@@ -34,7 +39,7 @@ const (
 	devDrain   = 2 * time.Second
 )
 
-func (a *app) dev(ctx context.Context, dir, listen string) error {
+func (a *app) dev(ctx context.Context, dir, listen string, web apiOptions) error {
 	workdir, err := service.ExistingFolder(dir)
 	if err != nil {
 		return err
@@ -44,6 +49,11 @@ func (a *app) dev(ctx context.Context, dir, listen string) error {
 		return fmt.Errorf("watching %s: %w", dir, err)
 	}
 	defer func() { _ = watcher.Close() }()
+	listener, err := web.openForDev()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = listener.Close() }()
 	if err := a.service.Connect(ctx); err != nil {
 		return err
 	}
@@ -65,7 +75,10 @@ func (a *app) dev(ctx context.Context, dir, listen string) error {
 		return err
 	}
 	defer w.Stop()
-	if err := a.print(fmt.Sprintf("Temporal UI:     %s\nTemporal server: %s\nTask queue:      %s", url, a.service.Node.Address, a.service.Queue)); err != nil {
+	token, stopAPI := a.startDevAPI(ctx, listener, web.Options)
+	defer stopAPI()
+	const banner = "Temporal UI:     %s\nTemporal server: %s\nTask queue:      %s\nAPI:             http://%s\nAPI token:       %s"
+	if err := a.print(fmt.Sprintf(banner, url, a.service.Node.Address, a.service.Queue, listener.Addr(), token)); err != nil {
 		return err
 	}
 	return d.redeployOnSave(ctx, w)

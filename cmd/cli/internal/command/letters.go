@@ -146,12 +146,7 @@ func (a *app) reportAnswer(d *runs.Delivery) error {
 	if unused != nil && d.Earlier == nil {
 		return unused
 	}
-	err := a.printResult(struct {
-		Run string `json:"run"`
-		effect.Answer
-		Changed bool        `json:"changed"`
-		Fate    effect.Fate `json:"fate"`
-	}{d.Run, d.Counting(), d.Earlier == nil, d.Fate}, describeAnswer(d))
+	err := a.printResult(service.ReportAnswer(d), describeAnswer(d))
 	if d.Fate == runs.Sent && d.Letter.Ref != "" {
 		a.say("It is sent, and not yet read.")
 	}
@@ -186,14 +181,7 @@ func (a *app) reportLetter(d *runs.Delivery) error {
 	if unused != nil && !a.json {
 		return unused
 	}
-	err := a.printResult(struct {
-		Run    string            `json:"run"`
-		Kind   effect.LetterKind `json:"kind"`
-		Name   string            `json:"name,omitempty"`
-		ID     string            `json:"id,omitempty"`
-		Fate   effect.Fate       `json:"fate"`
-		Reason string            `json:"reason,omitempty"`
-	}{d.Run, d.Letter.Kind, d.Letter.Name, d.Letter.ID, d.Fate, d.Reason}, describeDelivery(d))
+	err := a.printResult(service.ReportLetter(d), describeDelivery(d))
 	return cmp.Or(err, unused)
 }
 

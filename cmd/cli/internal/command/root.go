@@ -111,7 +111,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.memoryCommand(),
 		a.doctorCommand(),
 		a.deployCommand(), a.agentsCommand(), a.startCommand(), a.serveCommand(),
-		a.workerCommand(), a.devCommand(),
+		a.workerCommand(), a.devCommand(), a.apiCommand(),
 	)
 	a.bindUnconfined(root)
 	return root
