@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -27,7 +28,31 @@ func (l *listed) remove(gone func(step int) bool) {
 // approvals are the open requests.
 type approvals struct {
 	listed
-	signals workflow.ReceiveChannel
+	signals  workflow.ReceiveChannel
+	recorded map[int]bool // the steps of those that history has, in this execution or an earlier one
+}
+
+// takeUnrecorded gives the requests that history lacks, and counts them as recorded.
+func (a *approvals) takeUnrecorded() (fresh []effect.Effect) {
+	recorded := make(map[int]bool, len(a.open))
+	for _, e := range a.open {
+		if !a.recorded[e.Step] {
+			fresh = append(fresh, effect.Effect{Step: e.Step, Parent: e.Parent, Name: e.Name, At: e.At, Approval: e.Approval})
+		}
+		recorded[e.Step] = true
+	}
+	a.recorded = recorded
+	return fresh
+}
+
+// recordRequests writes the new requests whole, in one marker. The memo holds only a few, and cuts them short.
+func (d *driver) recordRequests() {
+	fresh := d.approvals.takeUnrecorded()
+	if len(fresh) == 0 || !d.machine.Version.Has(rules.WholeRequests) {
+		return
+	}
+	options := workflow.SideEffectOptions{Summary: summary("new requests")}
+	workflow.SideEffectWithOptions(d.ctx, options, func(workflow.Context) any { return fresh })
 }
 
 // unlist takes requests and receives out of the memo.

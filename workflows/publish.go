@@ -6,6 +6,7 @@ import (
 
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/rules"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -40,6 +41,7 @@ func (d *driver) publish() error {
 	if len(entries) == 0 {
 		return nil
 	}
+	d.recordRequests()
 	waitsChanged := d.approvals.changed || d.receives.changed
 	d.approvals.changed, d.receives.changed, d.unusedChanged = false, false, false
 	if err := workflow.UpsertMemo(d.ctx, entries); err != nil || !waitsChanged {
@@ -57,7 +59,7 @@ func (d *driver) publish() error {
 func (d *driver) changedMemo() memo {
 	entries := memo{}
 	if d.approvals.changed {
-		entries[contract.MemoApprovals] = shortRequests(firstFew(d.approvals.open))
+		entries[contract.MemoApprovals] = d.shortRequests(firstFew(d.approvals.open))
 	}
 	if d.receives.changed {
 		entries[contract.MemoEvents] = shortReceives(firstFew(d.receives.open))
@@ -68,10 +70,13 @@ func (d *driver) changedMemo() memo {
 	return entries
 }
 
-func shortRequests(open []effect.Effect) []effect.Approval {
-	shown := []effect.Approval{}
+func (d *driver) shortRequests(open []effect.Effect) []contract.ShownRequest {
+	shown := []contract.ShownRequest{}
 	for _, e := range open {
-		request := *e.Approval
+		request := contract.ShownRequest{Approval: *e.Approval}
+		if d.machine.Version.Has(rules.WholeRequests) {
+			request.Step = e.Step
+		}
 		request.Summary = value.Clip(request.Summary, memoSummarySize)
 		if len(request.Schema) > memoSchemaSize {
 			request.Schema = ""

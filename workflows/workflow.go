@@ -199,6 +199,9 @@ func (d *driver) resume(pinned, saved converter.RawValue) error {
 		err = d.fork(c.Given, !c.NothingToRepeat)
 	}
 	d.accept(machine.Output{Effects: d.machine.Waiting(), Records: c.Records})
+	if !c.Forked {
+		d.approvals.takeUnrecorded() // The last execution recorded them.
+	}
 	d.queue = slices.DeleteFunc(d.queue, func(j job) bool {
 		return slices.ContainsFunc(d.stored, func(s storedResult) bool { return s.Step == j.Step })
 	})

@@ -2,7 +2,6 @@ package runs
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/runs/history"
@@ -13,15 +12,10 @@ func (s *Service) History() history.Source {
 	return history.Source{Client: s.Client, Storage: s.Storage}
 }
 
-// addProgress replays the run's current execution, to see where it last paused.
+// addProgress says where the run's current execution last paused.
 func (s *Service) addProgress(ctx context.Context, run *Run) error {
-	execution, err := s.History().Load(ctx, run.ID, run.execution)
-	if err != nil {
-		return err
-	}
-	var last atomic.Pointer[contract.Progress]
-	err = execution.Replay(contract.Hooks{Paused: func(_ string, progress contract.Progress) { last.Store(&progress) }})
-	if progress := last.Load(); err == nil && progress != nil {
+	progress, err := s.progressOf(ctx, run)
+	if progress != nil {
 		run.setProgress(progress)
 	}
 	if run.Holder != "" {

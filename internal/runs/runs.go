@@ -26,6 +26,8 @@ type Service struct {
 	Storage   converter.ExternalStorage // the client's, for replays
 	Store     *store.Store              // nil where there is none
 	Claims    Claims
+
+	progress progressCache
 }
 
 // Errors that callers act on.

@@ -77,6 +77,7 @@ type Run struct {
 	Queue  string `json:"-"`
 
 	execution  string
+	length     int // of its history
 	text       *string
 	terminated bool
 	upgrade    contract.MoveOutcome
@@ -84,6 +85,9 @@ type Run struct {
 
 // OnPrivateQueue reports whether the run has a task queue to itself, which no worker of a fleet serves.
 func (r *Run) OnPrivateQueue() bool { return strings.HasPrefix(r.Queue, queuePrefix) }
+
+// Execution is the run ID of the execution that the status tells of.
+func (r *Run) Execution() string { return r.execution }
 
 // Reply is a completed run's result, as Orchard prints it.
 func (r *Run) Reply() string {
@@ -127,6 +131,7 @@ func (s *Service) Describe(ctx context.Context, id string) (*Run, error) {
 	run := &Run{
 		Queue:      described.TaskQueueName,
 		execution:  described.WorkflowExecution.RunID,
+		length:     described.HistoryLength,
 		terminated: described.Status == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED,
 	}
 	var halted bool

@@ -11,6 +11,7 @@ import (
 
 	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/runs/live"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/packs"
@@ -31,6 +32,7 @@ type Service struct {
 	// These are nil until the service has connected.
 	Node *node.Connection
 	Runs *runs.Service
+	hub  *live.Hub
 
 	loneStore *store.Store // opened for a use case that needs no Temporal
 }
@@ -81,6 +83,7 @@ func (s *Service) connect(ctx context.Context, existing bool) error {
 	}
 	s.Node = c
 	s.Runs = &runs.Service{Client: c.Client, Namespace: c.Namespace, Storage: c.Storage, Store: c.Store, Claims: runs.Claims(filepath.Join(s.Home, "runs"))}
+	s.hub = live.NewHub(s.Runs)
 	return nil
 }
 

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -34,9 +36,14 @@ func (s *Store) UpdatePartials(ctx context.Context, now time.Time, writer string
 	})
 }
 
-// Partials gives a run's partial texts that are not stale, by step.
-func (s *Store) Partials(ctx context.Context, now time.Time, run string) ([]Partial, error) {
+// Partials gives the partial texts of one or more runs that are not stale, by step.
+func (s *Store) Partials(ctx context.Context, now time.Time, runs ...string) ([]Partial, error) {
+	args := []any{now.Add(-PartialLife).UnixMilli()}
+	var places []string
+	for _, run := range runs {
+		args = append(args, []byte(run))
+		places = append(places, "$"+strconv.Itoa(len(args)))
+	}
 	return collect(ctx, s, func(p *Partial) []any { return []any{&p.Run, &p.Step, &p.Offset, &p.Text} },
-		`SELECT run, step, skipped, data FROM partials WHERE run = $1 AND written >= $2 ORDER BY step`,
-		[]byte(run), now.Add(-PartialLife).UnixMilli())
+		`SELECT run, step, skipped, data FROM partials WHERE written >= $1 AND run IN (`+strings.Join(places, ", ")+`) ORDER BY step, run`, args...)
 }

@@ -57,6 +57,16 @@ const (
 // MemoApprovalsShown is how many requests the memo holds at most: the oldest.
 const MemoApprovalsShown = 20
 
+// ShownRequest is a request as the memo has it, which may be cut short.
+type ShownRequest struct {
+	effect.Approval
+	// Step is set under rules.WholeRequests, and then an earlier marker has the request whole.
+	Step int `json:"step,omitempty"`
+}
+
+// RequestsDetail is where the SDK puts the value of a side effect in its marker: the []effect.Effect of the new requests.
+const RequestsDetail = "data"
+
 // The values of the search attribute WaitingAttribute: while a request is open, and else while a receive is.
 const (
 	WaitingForApproval = "approval"

@@ -69,6 +69,8 @@ const (
 	Lenient
 	// EmbeddingsCost counts embeddings as spend, within the caps.
 	EmbeddingsCost
+	// WholeRequests records each request whole in history, for those who follow a run without a replay.
+	WholeRequests
 
 	ruleCount
 )
@@ -100,6 +102,7 @@ var since = [ruleCount]Version{
 	WholeCalls:          2,
 	Library:             2,
 	Lenient:             2,
+	WholeRequests:       2,
 }
 
 // Has reports whether a run of this version follows the rule.

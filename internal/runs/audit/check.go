@@ -87,7 +87,8 @@ func (r *requests) checkRecord(marker *historypb.MarkerRecordedEventAttributes) 
 	if marker.GetFailure() != nil {
 		return nil // it was never written, which changes nothing in the run
 	}
-	return compare("record", nth(marker.GetDetails()["result"], 0), record, mayGrow)
+	written := cmp.Or(marker.GetDetails()["result"], marker.GetDetails()[contract.RequestsDetail])
+	return compare("record", nth(written, 0), record, mayGrow)
 }
 
 func (r *requests) checkMemo(memo *commonpb.Memo) error {

@@ -59,6 +59,11 @@ func (o *outbound) ExecuteLocalActivity(ctx workflow.Context, name string, args 
 	return o.Next.ExecuteLocalActivity(ctx, name, args...)
 }
 
+func (o *outbound) SideEffectWithOptions(ctx workflow.Context, options workflow.SideEffectOptions, give func(workflow.Context) any) converter.EncodedValue {
+	o.records = append(o.records, encode(give(ctx)))
+	return o.Next.SideEffectWithOptions(ctx, options, give)
+}
+
 func (o *outbound) UpsertMemo(ctx workflow.Context, memo map[string]any) error {
 	o.memos = append(o.memos, encode(memo))
 	return o.Next.UpsertMemo(ctx, memo)

@@ -29,6 +29,8 @@ func (v *View) Streaming() bool { return len(v.calls) > 0 }
 func (v *View) Apply(e Event) (events []Event) {
 	i := v.find(e.Step)
 	switch {
+	case e.Kind == Reset: // The calls that are open are told again.
+		v.calls = nil
 	case e.Kind != Model:
 	case e.Outcome == Started:
 		v.calls = append(v.calls, &call{Event: e})
@@ -56,11 +58,12 @@ func (v *View) Extend(partials []store.Partial) (events []Event) {
 			continue
 		}
 		c, fresh := v.calls[i], "…"+p.Text
-		if c.end >= p.Offset {
+		cut := c.end < p.Offset
+		if !cut {
 			fresh = p.Text[c.end-p.Offset:]
 		}
 		c.text, c.end = p.Text, end
-		events = append(events, Event{Kind: Text, Step: p.Step, Text: fresh})
+		events = append(events, Event{Kind: Text, Step: p.Step, Text: fresh, Cut: cut})
 	}
 	return events
 }
@@ -69,6 +72,10 @@ func (v *View) Extend(partials []store.Partial) (events []Event) {
 func (e Event) Line() string {
 	call := fmt.Sprintf("[%d] %s", e.Step, e.Kind)
 	switch {
+	case e.Kind == Retry:
+		return "the run is retried"
+	case e.Kind == Reset:
+		return "the run is reset to an earlier point"
 	case e.Outcome == Waits && e.Kind == Receive:
 		return "the run waits for the event " + e.Name
 	case e.Outcome == Waits && e.Kind == Ask:

@@ -12,6 +12,7 @@ func partials(t *testing.T, open Opener) {
 	first, second := store.Partial{Run: "r", Step: 1, Text: "a"}, store.Partial{Run: "r", Step: 2}
 	ok(t, s.UpdatePartials(ctx, now, "mine", []store.Partial{second, first, {Run: "other", Step: 1}}, nil))
 	expect(t, []store.Partial{first, second})(s.Partials(ctx, now, "r"))
+	expect(t, []store.Partial{{Run: "other", Step: 1}, first, second})(s.Partials(ctx, now, "r", "none", "other"))
 
 	first.Offset, first.Text = 7, awkward
 	ok(t, s.UpdatePartials(ctx, now, "mine", []store.Partial{first}, []store.Partial{second}))
