@@ -35,6 +35,7 @@ var registrars = []func(*server){
 	(*server).addAgents,
 	(*server).addRuns,
 	(*server).addLetters,
+	(*server).addEvents,
 }
 
 type server struct {
