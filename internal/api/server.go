@@ -36,6 +36,7 @@ var registrars = []func(*server){
 	(*server).addRuns,
 	(*server).addLetters,
 	(*server).addEvents,
+	(*server).addChat,
 }
 
 type server struct {

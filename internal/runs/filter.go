@@ -21,6 +21,7 @@ type Filter struct {
 	Open      bool // running or waiting
 	Session   string
 	Tenant    contract.Tenant
+	IDPrefix  string    // of the full ID
 	Since     time.Time // the earliest Summary.Started
 	ErrorKind string    // as Run.ErrorKind
 }
@@ -53,6 +54,9 @@ func (f Filter) query() string {
 	if f.Tenant != "" {
 		terms = append(terms, fmt.Sprintf("WorkflowId STARTS_WITH '%s'", f.Tenant.Prefix()))
 	}
+	if plainName.MatchString(f.IDPrefix) {
+		terms = append(terms, fmt.Sprintf("WorkflowId STARTS_WITH '%s'", f.IDPrefix))
+	}
 	for _, ending := range endings {
 		if !slices.ContainsFunc(ending.states, f.allows) {
 			terms = append(terms, fmt.Sprintf("ExecutionStatus != '%s'", ending.status))
@@ -74,9 +78,12 @@ func (f Filter) allows(state State) bool {
 	return f.Status == "" || f.Status == state
 }
 
-// allowsNames judges a run by its agent and its tenant. The server's comparison of a tenant may ignore case.
+// allowsNames judges a run by its agent, its ID and its tenant. The server's comparison of a tenant may ignore case.
 func (f Filter) allowsNames(run Summary) bool {
 	if f.Tenant != "" && contract.TenantOf(run.ID) != f.Tenant {
+		return false
+	}
+	if !strings.HasPrefix(run.ID, f.IDPrefix) {
 		return false
 	}
 	return f.Agent == "" || f.Agent == run.Agent || (run.Skill != "" && f.Agent == run.Agent+"."+run.Skill)

@@ -181,6 +181,7 @@ func (s *Store) Remove(ctx context.Context, g *Garbage) error {
 		t.exec(`DELETE FROM waiters WHERE workflow = $1 AND first_run IN (SELECT first_run FROM runs WHERE workflow = $1 AND written < $2)`, []byte(run), g.before)
 		t.exec(`DELETE FROM marks WHERE workflow = $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE workflow = $1 AND written >= $2)`, []byte(run), g.before)
 		t.forgetTenantRun(run, g.before)
+		t.forgetChatAnswers(run, g.before)
 		t.exec(`DELETE FROM commits WHERE run = $1 AND written < $2`, []byte(run), g.before)
 		t.exec(`DELETE FROM runs WHERE workflow = $1 AND written < $2`, []byte(run), g.before)
 	})

@@ -63,6 +63,8 @@ var migrations = [][]string{{
 	`CREATE TABLE tree_uses (run BYTES NOT NULL, tree TEXT NOT NULL, written BIGINT NOT NULL, PRIMARY KEY (run, tree))`,
 	`CREATE TABLE tokens (name BYTES PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, tenant TEXT NOT NULL, created BIGINT NOT NULL)`,
 	`CREATE TABLE tenant_runs (name BYTES NOT NULL, tenant TEXT NOT NULL, written BIGINT NOT NULL, PRIMARY KEY (name, tenant))`,
+	`CREATE TABLE chat_answers (message TEXT PRIMARY KEY, run BYTES NOT NULL, request TEXT NOT NULL, written BIGINT NOT NULL)`,
+	`CREATE INDEX chat_answers_by_run ON chat_answers (run)`,
 }}
 
 // migrate brings the schema up to date in one transaction, and reads the store's ID.

@@ -32,6 +32,8 @@ type Event struct {
 	// Cut is set when a pack tool's Args or Text lack their end, and when a preview lacks what came before it.
 	Cut bool `json:"cut,omitempty"`
 
+	// Typed is set on a model call whose reply is JSON for the program, and no text for a person.
+	Typed bool `json:"typed,omitempty"`
 	// Tokens and Calls come with a model's reply. Calls is a list of effect.Call.
 	Tokens policy.Tokens `json:"tokens,omitzero"`
 	Calls  effect.JSON   `json:"calls,omitempty"`

@@ -173,6 +173,7 @@ func (t *teller) open(id int64, e effect.Effect) {
 	} else if e.Model == nil {
 		return
 	}
+	call.Typed = e.Model != nil && e.Model.Schema != nil
 	t.calls[id] = call
 	t.tell(call)
 }

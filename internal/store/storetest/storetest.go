@@ -22,7 +22,7 @@ var awkward = "a\x00b\xff'\"%_ 日本語" + strings.Repeat("long", 4000)
 func Run(t *testing.T, create func(*testing.T) Opener) {
 	for name, test := range map[string]func(*testing.T, Opener){
 		"FirstOpen": firstOpen, "Blobs": blobs, "Deployments": deployments, "Facts": facts,
-		"Partials": partials, "Pages": pages, "Vectors": vectors, "Garbage": garbage,
+		"Partials": partials, "ChatAnswers": chatAnswers, "Pages": pages, "Vectors": vectors, "Garbage": garbage,
 		"TriggerSpend": triggerSpend, "ConcurrentReservations": concurrentReservations,
 		"Copies": copies, "Commit": commit, "ConcurrentTurns": concurrentTurns,
 		"Line": line, "LineOfSeveralMemories": lineOfSeveralMemories, "LineWithPollers": lineWithPollers,
