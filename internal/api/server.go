@@ -37,6 +37,7 @@ var registrars = []func(*server){
 	(*server).addLetters,
 	(*server).addEvents,
 	(*server).addChat,
+	(*server).addMCP,
 }
 
 type server struct {

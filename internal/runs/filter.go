@@ -20,6 +20,7 @@ type Filter struct {
 	Status    State
 	Open      bool // running or waiting
 	Session   string
+	Queue     string
 	Tenant    contract.Tenant
 	IDPrefix  string    // of the full ID
 	Since     time.Time // the earliest Summary.Started
@@ -50,6 +51,9 @@ func (f Filter) query() string {
 	terms := []string{everyRun}
 	if plainName.MatchString(f.Agent) {
 		terms = append(terms, fmt.Sprintf("(WorkflowType = '%s' OR WorkflowType STARTS_WITH '%[1]s.')", f.Agent))
+	}
+	if plainName.MatchString(f.Queue) {
+		terms = append(terms, fmt.Sprintf("TaskQueue = '%s'", f.Queue))
 	}
 	if f.Tenant != "" {
 		terms = append(terms, fmt.Sprintf("WorkflowId STARTS_WITH '%s'", f.Tenant.Prefix()))
@@ -101,7 +105,7 @@ func (f Filter) mayMatch(info *workflowpb.WorkflowExecutionInfo) bool {
 
 // matches reads a described run's history only for what the description leaves open.
 func (s *Service) matches(ctx context.Context, f Filter, run *Run) (bool, error) {
-	if !f.allowsNames(run.Summary) || !f.allows(run.State) || run.Started.Before(f.Since) {
+	if !f.allowsNames(run.Summary) || !f.allows(run.State) || run.Started.Before(f.Since) || f.Queue != "" && run.Queue != f.Queue {
 		return false, nil
 	}
 	if f.Session != "" {

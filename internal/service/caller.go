@@ -17,7 +17,8 @@ type Caller struct {
 	Tenant contract.Tenant // none means that it acts for every tenant
 
 	service *Service
-	secret  string // none for a local caller
+	secret  string   // none for a local caller
+	own     *Program // if set, it is offered in place of what is deployed
 }
 
 // Authenticate gives the holder of a token's secret, or an error of the kind Unauthorized.

@@ -38,6 +38,9 @@ func (c *Caller) Runs(ctx context.Context, q RunQuery) (page RunPage, err error)
 		return page, err
 	}
 	q.Session = q.Tenant.Full(q.Session)
+	if c.own != nil {
+		q.Queue = c.service.Queue
+	}
 	page.Runs, page.Next, err = c.service.Runs.Page(ctx, q.Filter, cmp.Or(q.Limit, DefaultPage), q.After)
 	if errors.Is(err, runs.ErrCursor) {
 		return page, refusal{err, Invalid}

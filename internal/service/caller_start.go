@@ -31,6 +31,9 @@ type SkillOffer struct {
 
 // Agents gives the current version of each deployed agent.
 func (c *Caller) Agents(ctx context.Context) ([]Offer, error) {
+	if c.own != nil {
+		return []Offer{c.own.forCallers().offer()}, nil
+	}
 	deployed, err := c.service.Node.Store.Agents(ctx)
 	if err != nil {
 		return nil, err
@@ -140,7 +143,7 @@ func (c *Caller) requestOf(o Order) (r Request, err error) {
 }
 
 func (c *Caller) place(ctx context.Context, agent string, request Request, o Order) (Placed, error) {
-	p, err := c.service.Deployed(ctx, agent)
+	p, err := c.program(ctx, agent)
 	if err != nil {
 		return Placed{}, err
 	}

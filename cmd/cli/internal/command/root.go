@@ -100,7 +100,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.newCommand(), a.fmtCommand(), a.infoCommand(), a.testCommand(), a.versionCommand(),
 		a.traceCommand(), a.forkCommand(), a.filesCommand(),
-		a.checkCommand(), a.compileCommand(), a.lspCommand(),
+		a.checkCommand(), a.compileCommand(), a.lspCommand(), a.mcpCommand(),
 		a.runCommand(), a.resumeCommand(), a.retryCommand(), a.upgradeCommand(),
 		a.runsCommand(), a.statusCommand(), a.watchCommand(), a.cancelCommand(),
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),

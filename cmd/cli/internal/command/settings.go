@@ -33,7 +33,7 @@ func (s *settings) bindJSON(cmd *cobra.Command) {
 // bindUnconfined gives the flag to each command that may run a program's commands itself.
 func (s *settings) bindUnconfined(root *cobra.Command) {
 	for _, cmd := range root.Commands() {
-		if slices.Contains([]string{"worker", "dev", "serve", "run", "resume", "retry", "upgrade", "fork"}, cmd.Name()) {
+		if slices.Contains([]string{"worker", "dev", "serve", "mcp", "run", "resume", "retry", "upgrade", "fork"}, cmd.Name()) {
 			cmd.Flags().BoolVar(&s.allowUnconfined, "allow-unconfined", false, "run a workspace's commands even where this system cannot confine them")
 		}
 	}
