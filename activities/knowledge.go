@@ -28,6 +28,7 @@ func (j *job) search(ctx context.Context, memory []recall.Source, result *effect
 	query := recall.Query{
 		Goal: j.Context.Goal, Memory: memory, TopK: j.agent.Memory.TopK,
 		Redactor: j.redactor, Secrets: fmt.Sprint(j.Run.Program, j.Run.Revealed),
+		By: store.Member{Run: j.workflowID, Session: j.Run.Session},
 	}
 	var err error
 	if model := j.agent.Memory.Embeddings; model != nil {

@@ -112,7 +112,7 @@ func (a *activities) resolve(ctx context.Context, req effect.PinRequest) (effect
 		}
 	}
 	first := activity.GetInfo(ctx).WorkflowExecution
-	return pinned, a.Store.BeginRun(ctx, store.Owner{Workflow: first.ID, FirstRun: first.RunID}, hash)
+	return pinned, a.Store.BeginRun(ctx, store.Owner{Workflow: first.ID, FirstRun: first.RunID}, req.Session, hash)
 }
 
 // version gives the hash of the program to run.

@@ -135,7 +135,7 @@ func decode[T any](raw converter.RawValue, into *T) error {
 func (d *driver) start(input json.RawMessage) error {
 	info := workflow.GetInfo(d.ctx)
 	agent, skill, _ := strings.Cut(info.WorkflowType.Name, ".")
-	request := effect.PinRequest{Agent: agent, Program: d.options.Program, Machine: machine.Version}
+	request := effect.PinRequest{Agent: agent, Program: d.options.Program, Machine: machine.Version, Session: d.session()}
 	request.Triggered = d.options.Triggered && d.options.Handler != ir.OnStart
 	pinning := workflow.WithActivityOptions(d.cancelable, pinOptions("pin the program of "+agent))
 	d.absorb(input)

@@ -100,6 +100,9 @@ const taskTimeout = 5 * time.Second
 // or if a retry finds that another has begun or completed.
 func (s *Service) StartOn(ctx context.Context, queue string, r Request) error {
 	if s.Store != nil {
+		if err := s.Store.Reopen(ctx, r.ID); err != nil {
+			return fmt.Errorf("starting the run: %w", err)
+		}
 		if err := s.Store.NoteTenantRun(ctx, r.ID); err != nil {
 			return fmt.Errorf("starting the run: %w", err)
 		}

@@ -158,8 +158,14 @@ func (a *attachments) join(f *ir.Func, args json.RawMessage) (json.RawMessage, e
 
 // storeFiles stores an input's files for the run, which must have its ID for that.
 func (s *Service) storeFiles(ctx context.Context, request *runs.Request, input Input) error {
+	if len(input.blobs) == 0 {
+		return nil
+	}
+	request.EnsureID()
+	if err := s.Node.Store.AddMember(ctx, store.Member{Run: request.ID, Session: request.Options.Session}); err != nil {
+		return fmt.Errorf("storing a file: %w", err)
+	}
 	for _, blob := range input.blobs {
-		request.EnsureID()
 		if _, err := s.Node.Store.PutBlob(ctx, store.Blob{Data: blob, Run: request.ID}); err != nil {
 			return fmt.Errorf("storing a file: %w", err)
 		}

@@ -14,9 +14,6 @@ import (
 	"github.com/orchard/orchard/internal/tool/workspace"
 )
 
-// gcGrace covers what is written before its run can be seen, and hosts whose clocks differ.
-const gcGrace = 24 * time.Hour
-
 // Collect deletes the stored data of runs that Temporal no longer has. In any doubt it deletes nothing.
 func (s *Service) Collect(ctx context.Context, dryRun bool) (*store.Garbage, error) {
 	g := &store.Garbage{}
@@ -40,24 +37,18 @@ func (s *Service) Collect(ctx context.Context, dryRun bool) (*store.Garbage, err
 }
 
 func findGarbage(ctx context.Context, c *node.Connection) (*store.Garbage, error) {
-	namespace, err := c.Client.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: c.Namespace})
-	if err != nil {
-		return nil, fmt.Errorf("asking Temporal at %s about the namespace %q: %w", c.Address, c.Namespace, err)
-	}
-	servers, err := c.Store.Servers(ctx)
+	used, others, err := serversOfStore(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	for _, server := range servers {
-		if server.ID != namespace.GetNamespaceInfo().GetId() {
-			return nil, fmt.Errorf("this store has had runs on another Temporal server or namespace than the one in use now (it was %s), and they may need its data", server.Name)
-		}
+	if len(others) > 0 {
+		return nil, fmt.Errorf("this store has had runs on another Temporal server or namespace than the one in use now (it was %s), and they may need its data", others[0].Name)
 	}
-	if len(servers) == 0 {
+	if !used {
 		return &store.Garbage{}, nil // no worker has used it, so any run that it has is still to begin
 	}
 	// Each run is asked for by its ID, since the server's list may lack some.
-	g, err := c.Store.FindGarbage(ctx, time.Now().Add(-gcGrace), func(id string) (bool, error) {
+	g, err := c.Store.FindGarbage(ctx, time.Now().Add(-store.Grace), func(id string) (bool, error) {
 		_, err := c.Client.DescribeWorkflowExecution(ctx, id, "")
 		if errors.As(err, new(*serviceerror.NotFound)) {
 			return false, nil
@@ -71,4 +62,21 @@ func findGarbage(ctx context.Context, c *node.Connection) (*store.Garbage, error
 		return nil, err
 	}
 	return g, workspace.FindGarbage(ctx, c.Store, g)
+}
+
+// serversOfStore reports whether workers have used the store with the connection's namespace, and with which others.
+func serversOfStore(ctx context.Context, c *node.Connection) (used bool, others []store.Server, err error) {
+	namespace, err := c.Client.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: c.Namespace})
+	if err != nil {
+		return false, nil, fmt.Errorf("asking Temporal at %s about the namespace %q: %w", c.Address, c.Namespace, err)
+	}
+	servers, err := c.Store.Servers(ctx)
+	for _, server := range servers {
+		if server.ID == namespace.GetNamespaceInfo().GetId() {
+			used = true
+		} else {
+			others = append(others, server)
+		}
+	}
+	return used, others, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/orchard/orchard/internal/runs"
+	"github.com/orchard/orchard/internal/store"
 )
 
 // Kind is a sort of refusal, which a face turns into its own exit code or status.
@@ -42,6 +43,8 @@ func KindOf(err error) Kind {
 		return NotFound
 	case errors.Is(err, runs.ErrExists):
 		return Exists
+	case errors.Is(err, store.ErrErased):
+		return Conflict
 	}
 	return Internal
 }

@@ -48,6 +48,9 @@ func (s *Service) Fork(ctx context.Context, r ForkRequest) (f Fork, err error) {
 	if r.SameQueue && original.OnPrivateQueue() {
 		return f, refuse(Invalid, "a fork cannot share the queue of run %s: %w", r.Original, ErrPrivateQueue)
 	}
+	// A fork of a tenant's run is that tenant's, to be billed and erased with it.
+	tenant := cmp.Or(contract.TenantOf(r.Original), contract.TenantOf(r.ID))
+	r.ID = tenant.Full(r.ID)
 	if err := s.checkFreeID(ctx, r.ID); err != nil {
 		return f, err
 	}
@@ -85,10 +88,10 @@ func (s *Service) Fork(ctx context.Context, r ForkRequest) (f Fork, err error) {
 		}
 	}
 	f.Request = runs.Request{
-		ID:      cmp.Or(r.ID, runs.NewID(original.Agent)),
+		ID:      cmp.Or(r.ID, tenant.Full(runs.NewID(original.Agent))),
 		Agent:   original.Agent,
 		Skill:   original.Skill,
-		Options: contract.Options{Session: runs.NewID("fork"), Program: origin.Program, Attended: !r.SameQueue},
+		Options: contract.Options{Session: tenant.Full(runs.NewID("fork")), Program: origin.Program, Attended: !r.SameQueue},
 		Folder:  origin.Folder,
 		File:    origin.File,
 		Fork:    &point.Fork,
@@ -98,7 +101,7 @@ func (s *Service) Fork(ctx context.Context, r ForkRequest) (f Fork, err error) {
 	if f.Request.Input, err = json.Marshal(original.Input); err != nil {
 		return f, err
 	}
-	if err := s.copySession(ctx, f.Program, point, f.Request.Options.Session); err != nil {
+	if err := s.copySession(ctx, f.Program, point, f.Request); err != nil {
 		return f, err
 	}
 	return f, s.Node.Store.Inherit(ctx, r.Original, f.Request.ID)
@@ -122,9 +125,12 @@ func (s *Service) checkFreeID(ctx context.Context, id string) error {
 	return nil
 }
 
-func (s *Service) copySession(ctx context.Context, p *Program, point *fork.Point, to string) error {
+func (s *Service) copySession(ctx context.Context, p *Program, point *fork.Point, to runs.Request) error {
 	from, err := point.Session()
 	if err != nil {
+		return err
+	}
+	if err := s.Node.Store.AddMember(ctx, store.Member{Run: to.ID, Session: to.Options.Session, Origin: from}); err != nil {
 		return err
 	}
 	var memories []string
@@ -133,7 +139,7 @@ func (s *Service) copySession(ctx context.Context, p *Program, point *fork.Point
 	}
 	slices.Sort(memories)
 	for _, memory := range slices.Compact(memories) {
-		if err := s.Node.Store.CopySession(ctx, store.Scope{Memory: memory, Session: from}, to); err != nil {
+		if err := s.Node.Store.CopySession(ctx, store.Scope{Memory: memory, Session: from}, to.Options.Session); err != nil {
 			return err
 		}
 	}

@@ -101,11 +101,14 @@ func (s *Store) EvictIfEnded(ctx context.Context, runs Runs, run Owner) (evicted
 // is of no execution, so the run's next attempt must prove that it is running.
 func (s *Store) evict(ctx context.Context, run Owner, judged int64) (evicted bool, err error) {
 	err = s.writeIdempotent(ctx, func(t *tx) error {
+		barred := t.isBarred(barOn(run.Workflow), run.subject())
 		s.exclude(t, run.subject())
 		last, _ := t.lastWrite(run.subject())
 		evicted = last == judged
-		if evicted {
+		if evicted && !barred {
 			t.setMark(run.subject(), run.Workflow, "", mark{})
+		}
+		if evicted {
 			t.leave(run)
 		}
 		return nil

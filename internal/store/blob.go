@@ -19,6 +19,7 @@ type Blob struct {
 func (s *Store) PutBlob(ctx context.Context, blob Blob) (string, error) {
 	hash := digest(blob.Data)
 	return hash, s.writeIdempotent(ctx, func(t *tx) error {
+		t.admit(blob.Run)
 		t.putBlob(hash, blob)
 		return nil
 	})
@@ -35,7 +36,10 @@ func (s *Store) PutBlobs(ctx context.Context, blobs []Blob) ([]string, error) {
 	slices.SortFunc(order, func(a, b int) int { return strings.Compare(hashes[a], hashes[b]) })
 	for batch := range slices.Chunk(order, batchSize) {
 		err := s.writeIdempotent(ctx, func(t *tx) error {
-			for _, i := range batch {
+			for n, i := range batch {
+				if n == 0 || blobs[i].Run != blobs[batch[n-1]].Run {
+					t.admit(blobs[i].Run)
+				}
 				t.putBlob(hashes[i], blobs[i])
 			}
 			return nil

@@ -15,6 +15,7 @@ type ChatAnswer struct {
 // NoteChatAnswer records an answer, unless its message has one.
 func (s *Store) NoteChatAnswer(ctx context.Context, a ChatAnswer) error {
 	return s.writeIdempotent(ctx, func(t *tx) error {
+		t.admit(a.Run)
 		t.exec(`INSERT INTO chat_answers (message, run, request, written) VALUES ($1, $2, $3, $4) ON CONFLICT (message) DO NOTHING`,
 			a.Message, []byte(a.Run), a.Request, time.Now().UnixMilli())
 		return nil

@@ -8,6 +8,7 @@ import (
 // Inherit keeps all the blobs that one run uses for another too.
 func (s *Store) Inherit(ctx context.Context, from, run string) error {
 	return s.writeIdempotent(ctx, func(t *tx) error {
+		t.admit(from)
 		t.exec(`INSERT INTO blob_uses (hash, run, written) SELECT hash, $1, $2 FROM blob_uses WHERE run = $3 ON CONFLICT DO NOTHING`,
 			[]byte(run), time.Now().UnixMilli(), []byte(from))
 		return nil

@@ -49,6 +49,7 @@ func (s *Store) fenced(ctx context.Context, by Attempt, subject string, change f
 	var checked int64
 	for {
 		err := s.writeIdempotent(ctx, func(t *tx) error {
+			t.admitOwner(by.Owner)
 			s.exclude(t, subject)
 			id, execution := t.lastWrite(subject)
 			own := t.markOf(subject, by.Execution)

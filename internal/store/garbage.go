@@ -8,6 +8,14 @@ import (
 	"github.com/orchard/orchard/internal/core/contract"
 )
 
+// Grace covers what is written before its run can be seen, and hosts whose clocks differ.
+const Grace = 24 * time.Hour
+
+// runTraces has a row for each write that tells of a run.
+const runTraces = `SELECT run, written FROM blob_uses
+		UNION ALL SELECT run, written FROM tree_uses UNION ALL SELECT run, written FROM commits UNION ALL SELECT workflow, written FROM runs
+	UNION ALL SELECT run, written FROM members WHERE length(origin) = 0`
+
 // Garbage is what no run, deployment or memory needs.
 type Garbage struct {
 	Runs     int // that are gone
@@ -16,6 +24,7 @@ type Garbage struct {
 	Bytes    int64 // of the blobs
 
 	before int64
+	erased map[string]bool // runs whose blobs get no grace
 	runs   []string
 	scopes []string
 	uses   []blobUse
@@ -33,8 +42,7 @@ type blobUse struct {
 func (s *Store) FindGarbage(ctx context.Context, before time.Time, exists func(workflow string) (bool, error)) (*Garbage, error) {
 	ctx = long(ctx) // its queries read whole tables
 	g := &Garbage{before: before.UnixMilli()}
-	quiet, err := collect(ctx, s, column[string], `SELECT run FROM (SELECT run, written FROM blob_uses
-		UNION ALL SELECT run, written FROM tree_uses UNION ALL SELECT run, written FROM commits UNION ALL SELECT workflow, written FROM runs) AS traces
+	quiet, err := collect(ctx, s, column[string], `SELECT run FROM (`+runTraces+`) AS traces
 		WHERE length(run) > 0 GROUP BY run HAVING max(written) < $1`, g.before)
 	if err != nil {
 		return nil, err
@@ -113,7 +121,7 @@ func (s *Store) findBlobs(ctx context.Context, g *Garbage, gone map[string]bool)
 		return err
 	}
 
-	remembered, err := s.filesInState(ctx)
+	remembered, err := s.filesInState(ctx, setOf(g.scopes))
 	if err != nil {
 		return err
 	}
@@ -127,7 +135,7 @@ func (s *Store) findBlobs(ctx context.Context, g *Garbage, gone map[string]bool)
 	for _, use := range uses {
 		// What was stored for no run in particular may be for one that no worker has seen yet.
 		handedOver := use.run == "" && lastClaimed[use.hash] >= use.written
-		if use.written < g.before && (gone[use.run] || handedOver) {
+		if g.erased[use.run] || (use.written < g.before && (gone[use.run] || handedOver)) {
 			g.uses = append(g.uses, use)
 		} else {
 			needs[use.hash]++
@@ -162,16 +170,7 @@ func (s *Store) Remove(ctx context.Context, g *Garbage) error {
 	if err != nil {
 		return err
 	}
-	err = inBatches(ctx, s, "", g.uses, func(t *tx, use blobUse) {
-		t.exec(`DELETE FROM blob_uses WHERE hash = $1 AND run = $2 AND written = $3`, use.hash, []byte(use.run), use.written)
-	})
-	if err != nil {
-		return err
-	}
-	err = inBatches(ctx, s, s.dialect.lockBlobs, g.blobs, func(t *tx, hash string) {
-		t.exec(`DELETE FROM blobs WHERE hash = $1 AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE hash = $1)
-			AND NOT EXISTS (SELECT 1 FROM blobs WHERE parent = $1) AND NOT EXISTS (SELECT 1 FROM deployments WHERE program = $1)`, hash)
-	})
+	err = s.removeBlobs(ctx, g)
 	if err != nil {
 		return err
 	}
@@ -182,15 +181,33 @@ func (s *Store) Remove(ctx context.Context, g *Garbage) error {
 		t.exec(`DELETE FROM marks WHERE workflow = $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE workflow = $1 AND written >= $2)`, []byte(run), g.before)
 		t.forgetTenantRun(run, g.before)
 		t.forgetChatAnswers(run, g.before)
+		// A fork's row stays, since it alone ties the fork's session to the original's.
+		t.exec(`DELETE FROM members WHERE run = $1 AND length(origin) = 0 AND written < $2`, []byte(run), g.before)
 		t.exec(`DELETE FROM commits WHERE run = $1 AND written < $2`, []byte(run), g.before)
 		t.exec(`DELETE FROM runs WHERE workflow = $1 AND written < $2`, []byte(run), g.before)
 	})
 	if err != nil {
 		return err
 	}
+	if err := s.removeOldBars(ctx); err != nil {
+		return err
+	}
 	// Pieces go last, so that a collection which is cut short leaves no tree on record that lacks some.
 	return inBatches(ctx, s, "", g.pieces, func(t *tx, hash []byte) {
 		t.exec(`DELETE FROM pieces WHERE hash = $1 AND written < $2`, hash, g.before)
+	})
+}
+
+func (s *Store) removeBlobs(ctx context.Context, g *Garbage) error {
+	err := inBatches(ctx, s, "", g.uses, func(t *tx, use blobUse) {
+		t.exec(`DELETE FROM blob_uses WHERE hash = $1 AND run = $2 AND written = $3`, use.hash, []byte(use.run), use.written)
+	})
+	if err != nil {
+		return err
+	}
+	return inBatches(ctx, s, s.dialect.lockBlobs, g.blobs, func(t *tx, hash string) {
+		t.exec(`DELETE FROM blobs WHERE hash = $1 AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE hash = $1)
+			AND NOT EXISTS (SELECT 1 FROM blobs WHERE parent = $1) AND NOT EXISTS (SELECT 1 FROM deployments WHERE program = $1)`, hash)
 	})
 }
 

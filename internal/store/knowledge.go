@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/orchard/orchard/internal/core/contract"
 )
 
 // Page is the last good copy of a knowledge URL.
@@ -36,11 +38,19 @@ func (s *Store) Page(ctx context.Context, key string) (Page, bool, error) {
 }
 
 // PutVectors keeps a model's embeddings, by the hash of their text. One that is stored already stays.
-func (s *Store) PutVectors(ctx context.Context, model string, vectors map[string][]byte) error {
+// They are erased with the session of the run that first stored them. Those of knowledge have none.
+func (s *Store) PutVectors(ctx context.Context, by Member, model string, vectors map[string][]byte) error {
+	// A private session's name does not say whose it is, and its vectors may outlast the record of its run.
+	session := by.Session
+	if strings.HasPrefix(session, contract.PrivateSession("")) {
+		session = contract.TenantOf(by.Run).Full(session)
+	}
 	return s.write(ctx, func(t *tx) error {
+		t.admit(by.Run)
 		// Writers that take rows in one order cannot deadlock.
 		for _, hash := range slices.Sorted(maps.Keys(vectors)) {
-			t.exec(`INSERT INTO vectors (model, hash, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, model, hash, notNull(vectors[hash]))
+			t.exec(`INSERT INTO vectors (model, hash, data, session) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+				model, hash, notNull(vectors[hash]), []byte(session))
 		}
 		return nil
 	})

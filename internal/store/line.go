@@ -121,6 +121,9 @@ func (s *Store) KeepPlace(ctx context.Context, run Owner, place Place, until tim
 		return err
 	}
 	return s.writeIdempotent(ctx, func(t *tx) error {
+		if t.isBarred(barOn(run.Workflow), run.subject()) {
+			return nil
+		}
 		s.exclude(t, run.subject())
 		if last, _ := t.lastWrite(run.subject()); last == 0 {
 			t.noteRun(run)

@@ -24,6 +24,9 @@ func (s *Store) UpdatePartials(ctx context.Context, now time.Time, writer string
 	return s.write(ctx, func(t *tx) error {
 		t.exec(`DELETE FROM partials WHERE written < $1`, now.Add(-PartialLife).UnixMilli())
 		for _, p := range written {
+			if t.isBarred(barOn(p.Run), "") {
+				continue
+			}
 			t.exec(`INSERT INTO partials (run, step, skipped, data, written, writer) VALUES ($1, $2, $3, $4, $5, $6)
 				ON CONFLICT (run, step) DO UPDATE SET skipped = excluded.skipped, data = excluded.data, written = excluded.written
 				WHERE partials.writer = excluded.writer`,

@@ -49,6 +49,7 @@ func openPostgres(ctx context.Context, address string) (*Store, error) {
 		lockSchema: `SELECT pg_advisory_xact_lock(x'6f726368617264'::bigint)`, // "orchard"
 		lockKey:    `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`,
 		lockBlobs:  `LOCK TABLE blobs IN EXCLUSIVE MODE`,
+		lockBars:   `LOCK TABLE bars IN ACCESS EXCLUSIVE MODE`,
 		isolation:  sql.LevelReadCommitted, // whatever the server's default
 		// Without this, a transaction whose connection went silent would hold its rows for hours.
 		afterBegin:  `SET LOCAL idle_in_transaction_session_timeout = '15s'`,

@@ -6,9 +6,12 @@ import (
 	"time"
 )
 
-// BeginRun notes a run, and that it needs a program which is stored already.
-func (s *Store) BeginRun(ctx context.Context, owner Owner, program string) error {
+// BeginRun notes a run, its session if that is given, and that it needs a program which is stored already.
+func (s *Store) BeginRun(ctx context.Context, owner Owner, session, program string) error {
 	return s.writeIdempotent(ctx, func(t *tx) error {
+		t.reopen(owner.Workflow)
+		t.admitOwner(owner)
+		t.addMember(Member{Run: owner.Workflow, Session: session})
 		t.useBlob(program, owner.Workflow)
 		t.noteRun(owner)
 		return nil

@@ -65,6 +65,12 @@ var migrations = [][]string{{
 	`CREATE TABLE tenant_runs (name BYTES NOT NULL, tenant TEXT NOT NULL, written BIGINT NOT NULL, PRIMARY KEY (name, tenant))`,
 	`CREATE TABLE chat_answers (message TEXT PRIMARY KEY, run BYTES NOT NULL, request TEXT NOT NULL, written BIGINT NOT NULL)`,
 	`CREATE INDEX chat_answers_by_run ON chat_answers (run)`,
+	`CREATE TABLE members (run BYTES NOT NULL, session BYTES NOT NULL, origin BYTES NOT NULL, written BIGINT NOT NULL,
+		PRIMARY KEY (run, session, origin))`,
+	`CREATE TABLE bars (id TEXT PRIMARY KEY, done BOOLEAN NOT NULL, written BIGINT NOT NULL)`,
+	`ALTER TABLE vectors ADD COLUMN session BYTES`,
+	`CREATE INDEX vectors_by_session ON vectors (session)`,
+	`ALTER TABLE meta ADD COLUMN sweeps BIGINT NOT NULL DEFAULT 0`,
 }}
 
 // migrate brings the schema up to date in one transaction, and reads the store's ID.

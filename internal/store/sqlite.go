@@ -35,6 +35,7 @@ func openSQLite(ctx context.Context, home string) (*Store, error) {
 		hasMeta:         `SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = 'meta'`,
 		beforeMigrating: `PRAGMA journal_mode = WAL`, // the file remembers it
 		writers:         1,                           // waiting here is fairer and quicker than SQLite's polling
+		ownFile:         true,
 		connections:     sqliteConnections,
 		silence:         4 * sqlitePatience,
 		traffic:         noTraffic,
@@ -84,7 +85,7 @@ func sqliteURI(path string) string {
 	options := url.Values{
 		"_txlock": {"immediate"},
 		// On macOS only fullfsync makes the disk empty its cache. Other systems ignore it.
-		"_pragma": {fmt.Sprintf("busy_timeout(%d)", sqlitePatience.Milliseconds()), "synchronous(full)", "fullfsync(on)", "foreign_keys(on)"},
+		"_pragma": {fmt.Sprintf("busy_timeout(%d)", sqlitePatience.Milliseconds()), "synchronous(full)", "fullfsync(on)", "foreign_keys(on)", "secure_delete(on)"},
 	}
 	rooted := "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
 	return (&url.URL{Scheme: "file", Path: rooted, RawQuery: options.Encode()}).String()

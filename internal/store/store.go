@@ -43,6 +43,8 @@ type dialect struct {
 	// the transaction ends. They are empty where there is one writer at a time.
 	lockSchema, lockBlobs string
 	lockKey               string // likewise, for those who lock the same text
+	lockBars              string // likewise, for all who ask whether a run is barred; it waits for those that have asked
+	ownFile               bool   // the database is a file of this process's
 	// afterBegin is the first statement of each write, if there is one.
 	afterBegin           string
 	isolation            sql.IsolationLevel

@@ -37,6 +37,15 @@ const (
 
 // PutPieces stores pieces. With a tree's hash, it notes in the same transaction that a run needs that tree.
 func (s *Store) PutPieces(ctx context.Context, pieces []Piece, tree, run string) error {
+	return s.putPieces(ctx, pieces, tree, run, nil)
+}
+
+// PutTree is PutPieces for a new tree's last pieces. It fails with ErrSwept unless Sweeps is still what it was before the first.
+func (s *Store) PutTree(ctx context.Context, pieces []Piece, tree, run string, sweeps int64) error {
+	return s.putPieces(ctx, pieces, tree, run, &sweeps)
+}
+
+func (s *Store) putPieces(ctx context.Context, pieces []Piece, tree, run string, sweeps *int64) error {
 	pieces, err := s.withoutFresh(ctx, pieces)
 	if err != nil || (len(pieces) == 0 && tree == "") {
 		return err
@@ -51,6 +60,11 @@ func (s *Store) PutPieces(ctx context.Context, pieces []Piece, tree, run string)
 		rows[i] = fmt.Sprintf("($1, $%d, $%d)", len(args)-1, len(args))
 	}
 	return s.writeIdempotent(ctx, func(t *tx) error {
+		t.admit(run)
+		var swept int64
+		if sweeps != nil && t.scan(column(&swept), sweepsQuery) && swept != *sweeps {
+			return ErrSwept
+		}
 		if len(pieces) > 0 {
 			t.exec(`INSERT INTO pieces (written, hash, data) VALUES `+strings.Join(rows, ", ")+` ON CONFLICT (hash) DO UPDATE SET written = excluded.written`, args...)
 		}
@@ -106,7 +120,7 @@ func (s *Store) Pieces(ctx context.Context, hashes []PieceHash) ([][]byte, error
 }
 
 // FindLoosePieces adds to garbage the pieces of no tree that a remaining run or session needs. follow gives those of one tree.
-func (s *Store) FindLoosePieces(ctx context.Context, g *Garbage, follow func(tree string, needed map[PieceHash]bool) error) error {
+func (s *Store) FindLoosePieces(ctx context.Context, g *Garbage, follow Follow) error {
 	type piece struct {
 		hash []byte
 		size int64

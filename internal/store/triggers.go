@@ -106,6 +106,7 @@ func (s *Store) AddTriggerSpend(ctx context.Context, agent string, cost policy.M
 func (s *Store) StopTriggers(ctx context.Context, agent, run string, limit policy.Money, resets int64) error {
 	name := []byte(agent)
 	return s.write(ctx, func(t *tx) error {
+		t.admit(run)
 		t.lockSpend(name)
 		t.exec(`UPDATE trigger_spend SET stops = stops + 1, stopped_at = CASE WHEN stopped_at < $1 AND resets = $3 THEN $1 ELSE stopped_at END
 			WHERE agent = $2`, int64(limit), name, resets)

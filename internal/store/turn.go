@@ -66,6 +66,7 @@ func (s *Store) Note(ctx context.Context, turn Turn) error {
 	}
 	turn.Key = turn.By.FirstRun + " note"
 	return s.writeIdempotent(ctx, func(t *tx) error {
+		t.admitOwner(turn.By.Owner)
 		for _, memory := range slices.Sorted(maps.Keys(turn.Changes)) {
 			t.apply(turn, memory)
 		}
@@ -122,6 +123,7 @@ type Ending struct {
 // If the run's last turn is committed already, it changes nothing and says so.
 func (s *Store) Seal(ctx context.Context, e Ending) (committed bool, err error) {
 	err = s.writeIdempotent(ctx, func(t *tx) error {
+		t.admitOwner(e.Owner)
 		s.exclude(t, e.subject())
 		committed = t.markOf(e.subject(), e.Execution).outcome || t.markOf(e.subject(), e.Previous).outcome || t.committedByRelease1(e.CommitKey)
 		if !committed {

@@ -58,6 +58,8 @@ type Query struct {
 	Redactor          *secret.Redactor
 	// Secrets is the same for queries whose redactors cover the same variables.
 	Secrets string
+	// By is the run that asks. The vectors of its goal and its memory are erased with its session.
+	By store.Member
 }
 
 // Search gives the best passages, redacted. Of two that rank alike, that of the earlier source comes first.

@@ -62,7 +62,11 @@ func (l *Library) similarities(ctx context.Context, q Query, goal string, knowle
 	}
 	asked, known := passage{text: goal, hash: digest(goal)}, map[string]vector{}
 	// Knowledge goes by itself, so that runs with different goals share its batches.
-	for _, group := range [][]passage{knowledge, append(slices.Clip(memory), asked)} {
+	for i, group := range [][]passage{knowledge, append(slices.Clip(memory), asked)} {
+		q := q
+		if i == 0 {
+			q.By.Session = "" // Knowledge is the program's, and no customer's.
+		}
 		var missing []passage
 		for _, p := range group {
 			if _, seen := known[p.hash]; seen {
@@ -124,7 +128,7 @@ func (l *Library) fill(ctx context.Context, q Query, batch []passage, known map[
 			fresh[hash] = unit(embedded[i]).encode()
 			stored[hash] = fresh[hash]
 		}
-		if err := l.store.PutVectors(ctx, model, fresh); err != nil {
+		if err := l.store.PutVectors(ctx, q.By, model, fresh); err != nil {
 			return err
 		}
 	}

@@ -77,6 +77,8 @@ type PinRequest struct {
 	Machine rules.Version `json:"machine"` // the version to pin
 	// Triggered is set for a tick or a file.
 	Triggered bool `json:"triggered,omitempty"`
+	// Session is noted in the store, so that the run can be erased with it after its history has gone.
+	Session string `json:"session,omitempty"`
 }
 
 // Pinned is all that a run depends on, apart from the results of its effects.

@@ -25,8 +25,8 @@ func garbage(t *testing.T, open Opener) {
 	}
 	_, _, err := s.Deploy(ctx, "Desk", []byte("deployed"))
 	ok(t, err)
-	ok(t, s.BeginRun(ctx, store.Owner{Workflow: "gone", FirstRun: "1"}, hashes["program"]))
-	ok(t, s.BeginRun(ctx, store.Owner{Workflow: "kept", FirstRun: "2"}, hashes["shared"]))
+	ok(t, s.BeginRun(ctx, store.Owner{Workflow: "gone", FirstRun: "1"}, "default", hashes["program"]))
+	ok(t, s.BeginRun(ctx, store.Owner{Workflow: "kept", FirstRun: "2"}, "default", hashes["shared"]))
 	for _, session := range []string{"default", contract.PrivateSession("1"), contract.PrivateSession("2"), contract.PrivateSession("3")} {
 		ok(t, s.Remember(ctx, store.Scope{Memory: "Desk", Session: session}, "k", "v"))
 	}

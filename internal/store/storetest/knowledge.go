@@ -28,8 +28,8 @@ func vectors(t *testing.T, open Opener) {
 		hash := strconv.Itoa(i)
 		want[hash], hashes = []byte{0, 0xff, byte(i)}, append(hashes, hash)
 	}
-	ok(t, s.PutVectors(ctx, "m", want))
-	ok(t, s.PutVectors(ctx, "m", map[string][]byte{"0": {1}}))
+	ok(t, s.PutVectors(ctx, store.Member{}, "m", want))
+	ok(t, s.PutVectors(ctx, store.Member{}, "m", map[string][]byte{"0": {1}}))
 	expect(t, want)(s.Vectors(ctx, "m", hashes))
 	expect(t, map[string][]byte{})(s.Vectors(ctx, "another", hashes))
 }

@@ -28,6 +28,7 @@ func Run(t *testing.T, create func(*testing.T) Opener) {
 		"Line": line, "LineOfSeveralMemories": lineOfSeveralMemories, "LineWithPollers": lineWithPollers,
 		"LineOfAnotherServer": lineOfAnotherServer, "KeptPlaces": keptPlaces, "ForcedDeletion": forcedDeletion,
 		"CommitAfterReset": commitAfterReset, "StaleTurns": staleTurns, "StaleFacts": staleFacts, "Seals": seals,
+		"Erasure": erasure, "Bars": bars, "SweptTrees": sweptTrees,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, create(t)) })
 	}

@@ -31,6 +31,7 @@ const batchBytes = 4 << 20
 type saver struct {
 	store  *store.Store
 	root   *os.Root
+	run    string
 	stored map[store.PieceHash]bool // pieces of the tree before, which its use keeps in the store
 	batch  []store.Piece
 	bytes  int
@@ -40,6 +41,25 @@ type saver struct {
 
 // save stores the entries that a scan has found, and notes that a run needs their tree.
 func (s *saver) save(ctx context.Context, all []*found, run string) (hash string, pages []store.PieceHash, err error) {
+	s.run = run
+	unread := slices.DeleteFunc(slices.Clone(all), func(f *found) bool { return f.known })
+	for {
+		hash, pages, err = s.saveOnce(ctx, all)
+		if !errors.Is(err, store.ErrSwept) {
+			return hash, pages, err
+		}
+		s.batch, s.bytes = s.batch[:0], 0
+		for _, f := range unread {
+			f.known = false
+		}
+	}
+}
+
+func (s *saver) saveOnce(ctx context.Context, all []*found) (hash string, pages []store.PieceHash, err error) {
+	sweeps, err := s.store.Sweeps(ctx)
+	if err != nil {
+		return "", nil, err
+	}
 	var page []byte
 	for i, f := range all {
 		if !f.known {
@@ -60,7 +80,7 @@ func (s *saver) save(ctx context.Context, all []*found, run string) (hash string
 		return "", nil, err
 	}
 	hash = hex.EncodeToString(root[0][:])
-	return hash, pages, s.store.PutPieces(ctx, s.batch, hash, run)
+	return hash, pages, s.store.PutTree(ctx, s.batch, hash, s.run, sweeps)
 }
 
 // add puts a copy of a piece in the batch, and appends its hash to a list.
@@ -70,7 +90,7 @@ func (s *saver) add(ctx context.Context, hashes []store.PieceHash, data []byte) 
 		return append(hashes, hash), nil
 	}
 	if len(s.batch) == store.PiecesAtOnce || s.bytes > batchBytes {
-		if err := s.store.PutPieces(ctx, s.batch, "", ""); err != nil {
+		if err := s.store.PutPieces(ctx, s.batch, "", s.run); err != nil {
 			return nil, err
 		}
 		s.batch, s.bytes = s.batch[:0], 0

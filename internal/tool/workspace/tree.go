@@ -100,8 +100,13 @@ func loadPages(ctx context.Context, s *store.Store, pages []store.PieceHash) (en
 
 // FindGarbage adds to garbage the pieces of the trees that nothing needs.
 func FindGarbage(ctx context.Context, s *store.Store, g *store.Garbage) error {
+	return s.FindLoosePieces(ctx, g, Follower(ctx, s))
+}
+
+// Follower reads trees for one search of the store.
+func Follower(ctx context.Context, s *store.Store) store.Follow {
 	read := map[store.PieceHash]bool{}
-	return s.FindLoosePieces(ctx, g, func(tree string, needed map[store.PieceHash]bool) error { return follow(ctx, s, tree, needed, read) })
+	return func(tree string, needed map[store.PieceHash]bool) error { return follow(ctx, s, tree, needed, read) }
 }
 
 // follow marks the pieces of a tree as needed, and reads no page twice.

@@ -106,7 +106,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
 		a.answerCommand(), a.sendCommand(), a.steerCommand(), a.stopCommand(),
 		a.tokenCommand(),
-		a.gcCommand(),
+		a.gcCommand(), a.eraseCommand(),
 		a.auditCommand(),
 		a.memoryCommand(),
 		a.doctorCommand(),
