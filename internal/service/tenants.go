@@ -47,11 +47,11 @@ func (s *Service) FindRun(ctx context.Context, id string) (fullID string, err er
 	case s.Node.Store == nil:
 		return id, nil
 	}
-	tenants, _ := s.Node.Store.TenantsWithRun(ctx, id) // A run can be stopped while the store is down, by its full ID.
-	if len(tenants) == 0 {
-		return id, nil
-	}
 	if _, err := s.Runs.Describe(ctx, id); !errors.Is(err, runs.ErrNotFound) {
+		return id, nil // Any other failure is for the use case to meet.
+	}
+	tenants, err := s.Node.Store.TenantsWithRun(ctx, id)
+	if len(tenants) == 0 {
 		return id, err
 	}
 	var fullIDs []string

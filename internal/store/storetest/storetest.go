@@ -24,6 +24,7 @@ func Run(t *testing.T, create func(*testing.T) Opener) {
 		"FirstOpen": firstOpen, "Blobs": blobs, "Deployments": deployments, "Facts": facts,
 		"Partials": partials, "ChatAnswers": chatAnswers, "Pages": pages, "Vectors": vectors, "Garbage": garbage,
 		"TriggerSpend": triggerSpend, "ConcurrentReservations": concurrentReservations,
+		"Tokens": tokens, "TenantRuns": tenantRuns,
 		"Copies": copies, "Commit": commit, "ConcurrentTurns": concurrentTurns,
 		"Line": line, "LineOfSeveralMemories": lineOfSeveralMemories, "LineWithPollers": lineWithPollers,
 		"LineOfAnotherServer": lineOfAnotherServer, "KeptPlaces": keptPlaces, "ForcedDeletion": forcedDeletion,
