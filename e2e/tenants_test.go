@@ -16,7 +16,7 @@ import (
 
 const tenantAgent = `agent Shop {
     model { provider: mock }
-    state { said: list<str> = [] }
+    state said: list<str> = []
 
     skill keep(picture: file) -> file { return picture }
     skill look(picture: file) -> str { return gen "What is this?" with { files: [picture] } }
@@ -24,8 +24,8 @@ const tenantAgent = `agent Shop {
     skill wipe() -> str { return "wiped" }
 
     on message(text: str) -> str {
-        state.said = state.said + [text]
-        return state.said.join(",")
+        said = said + [text]
+        return said.join(",")
     }
 }`
 
@@ -81,11 +81,11 @@ func TestTenantsOfTheAPINeverMeet(t *testing.T) {
 	}
 	p.runs(len(want) + 2)
 	eventually(t, "each run on just one page", func() bool { return slices.Equal(pagedIDs(acme), want) })
-	acme.get("/v1/runs?after=nonsense").want(http.StatusBadRequest, "cursor")
+	acme.get("/v1/runs?after=nonsense").want(http.StatusUnprocessableEntity, "cursor")
 
-	operator.post("/v1/agents/Shop/runs", `{"message": "c", "session": "@acme:s"}`).want(http.StatusBadRequest, "tenant")
+	operator.post("/v1/agents/Shop/runs", `{"message": "c", "session": "@acme:s"}`).want(http.StatusUnprocessableEntity, "tenant")
 	other.post("/v1/agents/Shop/runs", `{"message": "c", "tenant": "acme"}`).want(http.StatusForbidden)
-	acme.post("/v1/agents/Shop/runs", `{"skill": "wipe"}`).want(http.StatusBadRequest, "no skill")
+	acme.post("/v1/agents/Shop/runs", `{"skill": "wipe"}`).want(http.StatusUnprocessableEntity, "no skill")
 	acme.post("/v1/agents/Shop/runs", `{"id": "keep", "message": "c"}`).want(http.StatusConflict)
 }
 
