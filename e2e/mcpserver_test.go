@@ -99,7 +99,7 @@ func TestMCPOverHTTPKeepsToItsTokensAndLimits(t *testing.T) {
 	call(server.as("stranger", "admin", "other"), "Shop-refund", reply).want(http.StatusOK, "there is no run")
 	call(manager, "Shop-refund", reply).want(http.StatusOK, "paid $24.50 for 1")
 
-	body, headers := modernMCP("Shop-settle", `{"mark": "held", "run-id": "r2"}`)
+	body, headers := modernMCP("Shop-settle", `{"mark": "held", "run-id": "r2"}`+strings.Repeat(" ", 5<<20)) // as large as with a file
 	held := site.open(http.MethodPost, "/mcp", body, headers...)
 	defer held.Body.Close()
 	call(site, "orch-list-runs", "{}").want(http.StatusTooManyRequests)

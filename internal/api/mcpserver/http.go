@@ -22,6 +22,8 @@ const (
 	maxGlance = 64 << 10
 	// refreshEvery is how soon a client that listens hears of a deploy.
 	refreshEvery = 3 * time.Second
+	// lastWords is how long a call that is cut short has to say how its run can be fetched.
+	lastWords = 2 * time.Second
 )
 
 // Guest is whom the API has admitted a request as.
@@ -82,18 +84,18 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, guest Guest) err
 	}
 	ctx := r.Context()
 	v := visit{ctx, guest.Caller}
-	calls := message.Method == "tools/call"
 	listens := r.Method == http.MethodGet || message.Method == "subscriptions/listen"
-	if calls || listens || message.unread {
+	if message.Method == "tools/call" || listens || message.unread {
 		stream, release, err := guest.OpenStream(ctx)
 		if err != nil {
 			return err
 		}
 		defer release()
 		v.ctx = stream
-		if !calls { // A call that is cut short keeps its connection, to say how its run can be fetched.
-			ctx = stream
-		}
+		var hangUp context.CancelFunc
+		ctx, hangUp = context.WithCancel(ctx)
+		defer hangUp()
+		defer context.AfterFunc(stream, func() { time.AfterFunc(lastWords, hangUp) })()
 	}
 	if listens {
 		go h.followDeploys(v)

@@ -96,6 +96,9 @@ func standing(run *runs.Run) string {
 			fmt.Sprintf("Request %s waits for a person to approve: %s", request.ID, encode(request.Summary)),
 			"No tool can approve it. A person does so in a form, through the API, or with 'orch approve'.")
 	}
+	if run.Holder != "" {
+		lines = append(lines, fmt.Sprintf("It waits for its turn in the session, behind run %s.", run.Holder))
+	}
 	for _, event := range run.Events {
 		lines = append(lines, fmt.Sprintf("It waits for the event %q.", event.Name))
 	}
