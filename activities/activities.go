@@ -178,9 +178,6 @@ func (a *activities) workdirOf(p program) string {
 func (j *job) perform(ctx context.Context) (effect.Result, error) {
 	switch j.Kind() {
 	case effect.KindModel:
-		if j.Model.Shared != nil {
-			return j.callWithinCap(ctx), nil
-		}
 		return j.callModel(ctx), nil
 	case effect.KindTool:
 		if j.Tool.Workspace != nil {

@@ -37,8 +37,34 @@ func (j *job) callModel(ctx context.Context) effect.Result {
 		return fault(err, !isPermanent(err))
 	}
 	defer j.transcripts.Release(conversation)
+	if j.OnTextEnd != nil {
+		defer j.OnTextEnd(j.workflowID, j.Step)
+	}
 
-	shown := j.redactor.Stream()
+	var reply provider.Reply
+	result := j.payFor(ctx, conversation, func() (result effect.Result) {
+		if reply, result.Fault = j.complete(ctx, model, conversation); result.Fault == nil {
+			result.Reply, result.Warnings = new(reply.ModelReply), reply.Warnings
+		}
+		return result
+	})
+	answer := result.Reply
+	if answer == nil {
+		return result
+	}
+	answer.Text, answer.Calls = j.redactor.Text(answer.Text), j.cleanCalls(answer.Calls)
+	if call.Keep {
+		reply.Message.Message = j.cleanMessage(reply.Message.Message)
+		reply.Message.Opaque.Data = string(j.redactor.JSON([]byte(reply.Message.Opaque.Data)))
+		conversation.Messages = append(conversation.Messages, reply.Message)
+		answer.Transcript = j.save(ctx, conversation)
+	}
+	return result
+}
+
+// complete sends the request, and shows the reply's text as it comes.
+func (j *job) complete(ctx context.Context, model provider.Provider, conversation *transcript.Conversation) (provider.Reply, *effect.ModelFault) {
+	call, shown := j.Model, j.redactor.Stream()
 	request := provider.Request{
 		System: conversation.System, Tools: conversation.Tools, Messages: conversation.Messages,
 		Schema: call.Schema, SchemaName: call.SchemaName,
@@ -47,28 +73,15 @@ func (j *job) callModel(ctx context.Context) effect.Result {
 	if j.OnText != nil {
 		request.OnText = func(delta string) { j.show(shown.Next(delta)) }
 	}
-	if j.OnTextEnd != nil {
-		defer j.OnTextEnd(j.workflowID, j.Step)
-	}
 	reply, failure := j.completeWithFiles(ctx, model, request)
 	if failure == nil && ctx.Err() != nil {
 		// A stream that we cut off can look like one that ended.
 		failure = &effect.ModelFault{Message: "the model call was interrupted: " + context.Cause(ctx).Error(), Retryable: true, MaybeBilled: true}
 	}
-	if failure != nil {
-		return effect.Result{Fault: failure}
+	if failure == nil {
+		j.show(shown.Rest())
 	}
-	j.show(shown.Rest())
-
-	answer := reply.ModelReply
-	answer.Text, answer.Calls = j.redactor.Text(answer.Text), j.cleanCalls(answer.Calls)
-	if call.Keep {
-		reply.Message.Message = j.cleanMessage(reply.Message.Message)
-		reply.Message.Opaque.Data = string(j.redactor.JSON([]byte(reply.Message.Opaque.Data)))
-		conversation.Messages = append(conversation.Messages, reply.Message)
-		answer.Transcript = j.save(ctx, conversation)
-	}
-	return effect.Result{Reply: &answer, Warnings: reply.Warnings}
+	return reply, failure
 }
 
 func (j *job) provider() (provider.Provider, error) {

@@ -11,7 +11,7 @@ import (
 
 // observe records a request to a model, or an attempt at a tool.
 func (j *job) observe(began time.Time, result effect.Result, err error) {
-	if j.Telemetry == nil || result.Unsent {
+	if j.Telemetry == nil || result.Unsent || j.Model != nil && result.Error != nil {
 		return
 	}
 	step := telemetry.Step{Run: j.workflowID, FirstRunID: j.owner().FirstRun, Agent: j.agent.Name, Number: j.Step, At: j.At, Began: began}

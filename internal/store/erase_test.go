@@ -15,15 +15,14 @@ var fates = map[string]string{
 	"runs": "erased", "members": "erased", "tenant_runs": "erased", "trigger_runs": "erased", "chat_answers": "erased",
 
 	"meta": "no customer's", "servers": "no customer's", "agents": "no customer's", "deployments": "no customer's",
-	"pages":                "a program's knowledge",
-	"bars":                 "hashes alone",
-	"tokens":               "the operator's to revoke",
-	"trigger_spend":        "sums",
-	"trigger_reservations": "sums",
-	"budgets":              "the operator's to remove",
-	"reservations":         "sums",
-	"spend":                "sums",
-	"agent_spend":          "sums",
+	"pages":         "a program's knowledge",
+	"bars":          "hashes alone",
+	"tokens":        "the operator's to revoke",
+	"trigger_spend": "sums",
+	"budgets":       "the operator's to remove",
+	"reservations":  "sums",
+	"spend":         "sums",
+	"agent_spend":   "sums",
 }
 
 func TestErasureAccountsForEveryTable(t *testing.T) {

@@ -192,6 +192,9 @@ func (s *Store) Remove(ctx context.Context, g *Garbage) error {
 	if err := s.removeOldBars(ctx); err != nil {
 		return err
 	}
+	if err := s.closeAbandoned(ctx, time.Now()); err != nil {
+		return err
+	}
 	// Pieces go last, so that a collection which is cut short leaves no tree on record that lacks some.
 	return inBatches(ctx, s, "", g.pieces, func(t *tx, hash []byte) {
 		t.exec(`DELETE FROM pieces WHERE hash = $1 AND written < $2`, hash, g.before)

@@ -71,6 +71,17 @@ var migrations = [][]string{{
 	`ALTER TABLE vectors ADD COLUMN session BYTES`,
 	`CREATE INDEX vectors_by_session ON vectors (session)`,
 	`ALTER TABLE meta ADD COLUMN sweeps BIGINT NOT NULL DEFAULT 0`,
+
+	`CREATE TABLE budgets (payer TEXT NOT NULL, name BYTES NOT NULL, per TEXT NOT NULL, most BIGINT NOT NULL, PRIMARY KEY (payer, name, per))`,
+	`CREATE TABLE reservations (id TEXT PRIMARY KEY, day TEXT NOT NULL, tenant BYTES NOT NULL, agent BYTES NOT NULL, model BYTES NOT NULL,
+		triggers BYTES NOT NULL, unpriced BIGINT NOT NULL, amount BIGINT NOT NULL, renewed BIGINT NOT NULL)`,
+	`CREATE TABLE spend (tenant BYTES NOT NULL, day TEXT NOT NULL, agent BYTES NOT NULL, model BYTES NOT NULL, calls BIGINT NOT NULL,
+		input_tokens BIGINT NOT NULL, output_tokens BIGINT NOT NULL, spent BIGINT NOT NULL, unconfirmed_calls BIGINT NOT NULL,
+		unconfirmed BIGINT NOT NULL, unpriced_calls BIGINT NOT NULL, PRIMARY KEY (tenant, day, agent, model))`,
+	`CREATE TABLE agent_spend (agent BYTES NOT NULL, day TEXT NOT NULL, shard BIGINT NOT NULL, spent BIGINT NOT NULL, PRIMARY KEY (agent, day, shard))`,
+	// Release 1's workers have stopped by now, so what they still held counts in full until a reset, as it did.
+	`UPDATE trigger_spend SET spent = spent + (SELECT coalesce(sum(amount), 0) FROM trigger_reservations WHERE agent = trigger_spend.agent)`,
+	`DROP TABLE trigger_reservations`,
 }}
 
 // migrate brings the schema up to date in one transaction, and reads the store's ID.

@@ -13,7 +13,8 @@ func TestReleaseOnesStoreIsMigrated(t *testing.T) {
 	old := mustOpen(t, home,
 		`INSERT INTO locks VALUES ('`+scope.id()+`', CAST('w' AS BLOB), CAST('old' AS BLOB))`,
 		`INSERT INTO commits VALUES (CAST('old-2' AS BLOB), CAST('w' AS BLOB), 1)`,
-		`INSERT INTO trigger_spend VALUES (CAST('Desk' AS BLOB), 7, -1, 0)`)
+		`INSERT INTO trigger_spend VALUES (CAST('Desk' AS BLOB), 4, -1, 0)`,
+		`INSERT INTO trigger_reservations VALUES (CAST('Desk' AS BLOB), CAST('lost' AS BLOB), 3, 1), (CAST('Other' AS BLOB), CAST('lost' AS BLOB), 50, 1)`)
 	migrations = all
 	s := mustOpen(t, home)
 	if spend, err := s.TriggerSpend(ctx, "Desk"); err != nil || spend.Spent != 7 || s.ID() != old.ID() {

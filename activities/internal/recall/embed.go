@@ -72,7 +72,12 @@ func (e *Embedder) embed(ctx context.Context, texts []string) ([][]float32, erro
 		return nil, ErrOverAllowance
 	}
 	for attempt := 1; ; attempt++ {
+		end, err := e.Meter.begin(ctx, texts)
+		if err != nil {
+			return nil, err
+		}
 		vectors, fault := e.try(ctx, texts)
+		end(fault)
 		if fault == nil {
 			return vectors, nil
 		}
@@ -110,7 +115,7 @@ func (e *Embedder) try(ctx context.Context, texts []string) ([][]float32, *effec
 	case err != nil && !errors.As(err, new(*json.SyntaxError)) && !errors.As(err, new(*json.UnmarshalTypeError)):
 		return nil, exchange.Fault(err)
 	case err != nil, len(vectors) != len(texts), slices.ContainsFunc(vectors, misfit):
-		return nil, &effect.ModelFault{Message: notEmbeddings}
+		return nil, &effect.ModelFault{Message: notEmbeddings, MaybeBilled: true}
 	}
 	return vectors, nil
 }

@@ -1,8 +1,10 @@
 package recall
 
 import (
+	"context"
 	"errors"
 
+	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/provider"
 )
@@ -15,6 +17,26 @@ type Meter struct {
 	Price  policy.Price
 	Most   *policy.Money // nil without a cap
 	Tokens int64
+	Pay    Pay // nil if no request needs leave
+}
+
+// Pay is asked before each request, and may refuse it.
+type Pay func(ctx context.Context, mostTokens int64) (Settle, error)
+
+// Settle hears what a request used. With no tokens it had no answer, and may have been billed all the same.
+type Settle func(tokens int64, maybeBilled bool)
+
+// begin asks leave for one request. Call end when it is over, with its fault if it had one.
+func (m *Meter) begin(ctx context.Context, texts []string) (end func(*effect.ModelFault), err error) {
+	if m.Pay == nil {
+		return func(*effect.ModelFault) {}, nil
+	}
+	before := m.Tokens
+	settle, err := m.Pay(ctx, int64(bytesIn(texts)))
+	if err != nil {
+		return nil, err
+	}
+	return func(fault *effect.ModelFault) { settle(m.Tokens-before, fault != nil && fault.MaybeBilled) }, nil
 }
 
 // Spent is what has been paid so far.

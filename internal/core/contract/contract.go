@@ -137,7 +137,7 @@ type Progress struct {
 type Cap struct {
 	Name  string `json:"name"`         // such as max_spend
 	Limit string `json:"limit"`        // such as $0.01
-	At    string `json:"at,omitempty"` // the file:line that sets it; none for a default
+	At    string `json:"at,omitempty"` // the file:line that sets it, or whose budget it is; none for a default
 }
 
 // Unused tells of the letters that a run could not use.

@@ -72,8 +72,9 @@ type Result struct {
 	Lost string `json:"lost,omitempty"`
 	// Unsent is set when nothing was done: the effect was cancelled in the workflow, or a Fault came before any request.
 	Unsent bool `json:"unsent,omitempty"`
-	// Capped is set when a SharedCap or an Allowance refused the call, or a SharedCap cut its Reply off.
-	Capped bool `json:"capped,omitempty"`
+	// Capped is set when a Budget, a SharedCap or an Allowance refused the call, or one of the first two cut its Reply off.
+	Capped bool           `json:"capped,omitempty"`
+	Budget *policy.Budget `json:"budget,omitempty"`
 	// Reset is set when the worker saw that the run has been reset to an earlier point.
 	// A never-again call that is not Confirmed is then Unsent.
 	Reset bool `json:"reset,omitempty"`

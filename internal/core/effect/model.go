@@ -33,6 +33,8 @@ type ModelCall struct {
 	Turn int `json:"turn,omitempty"`
 	// Showing is set when the conversation has files.
 	Showing *Showing `json:"showing,omitempty"`
+	// Prompt is the most tokens that the prompt can have, for a call that costs something. Release 1 left it out.
+	Prompt int64 `json:"prompt,omitempty"`
 	// Shared is set in a triggered run, for a call that costs something.
 	Shared *SharedCap `json:"shared,omitempty"`
 }

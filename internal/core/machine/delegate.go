@@ -178,7 +178,7 @@ func (d *delegation) prepare(m *Machine, t *task) error {
 			return nil
 		}
 		if result.Capped {
-			return m.embeddingsCapped(t)
+			return m.embeddingsCapped(t, result)
 		}
 		if err := errorOf(result, "runtime", "loading the agent's memory"); err != nil {
 			return err

@@ -30,8 +30,11 @@ func (m *Machine) chargeEmbeddings(p *pending, result effect.Result) {
 	}
 }
 
-// embeddingsCapped follows a search that needed more than its allowance. Without an error, the search is made again.
-func (m *Machine) embeddingsCapped(t *task) error {
+// embeddingsCapped follows a search that needed more than its allowance or a budget. Without an error, the search is made again.
+func (m *Machine) embeddingsCapped(t *task, result *effect.Result) error {
+	if result.Budget != nil {
+		return m.sharedBreach(t, result)
+	}
 	if _, tightest := m.Ledger.Left(t.Ambient.Scope); tightest != nil {
 		return m.breached(t, tightest)
 	}

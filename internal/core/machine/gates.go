@@ -190,6 +190,10 @@ func (m *Machine) decideCap(breach *policy.Breach, answer *effect.Answer) {
 
 // noteCap names the cap that has stopped something.
 func (m *Machine) noteCap(breach *policy.Breach) {
+	if budget := breach.Budget; budget != nil {
+		m.stoppedAt(contract.Cap{Name: string(breach.Cap), Limit: budget.Amount(), At: budget.Owner()})
+		return
+	}
 	at := m.program.Agents[0].Policy.Where[string(breach.Cap)]
 	if scope := m.Ledger.Scopes[breach.Scope]; scope != nil && !scope.Policy {
 		at = scope.Budget

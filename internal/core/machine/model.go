@@ -84,9 +84,8 @@ func (c *modelCall) advance(m *Machine, t *task, talk *conversation) (*effect.Mo
 	if c.InFlight {
 		c.InFlight = false
 		talk.note(result)
-		if result.Capped { // no approval lifts it, as other runs share it
-			c.Lowered = &policy.Breach{Scope: runScope, Limit: spendLimit(m.spendCap())}
-			m.decide(t, "cap", "refused", "%s, by all of the agent's triggers together", c.Lowered)
+		if result.Capped {
+			c.Lowered = m.sharedBreach(t, result)
 			if result.Reply == nil {
 				return nil, c.Lowered
 			}
@@ -182,6 +181,9 @@ func (c *modelCall) send(m *Machine, t *task, sofar *conversation, agent, index 
 	call.MaxTokens = int(reservation.MaxTokens)
 	if m.Version.Has(rules.RepliesFit) {
 		c.Limit = call.MaxTokens
+	}
+	if reservation.Amount > 0 && m.Version.Has(rules.BoundedPrompts) {
+		call.Prompt = prompt
 	}
 	if m.Triggered && reservation.Amount > 0 {
 		call.Shared = &effect.SharedCap{Agent: m.program.Agents[0].Name, Cap: m.spendCap(), Price: m.price(agent, index), Prompt: prompt}

@@ -75,9 +75,15 @@ type Ledger struct {
 type Breach struct {
 	Scope int
 	Limit
+	Budget *Budget `json:",omitempty"` // set when the cap is no part of the run
 }
 
-func (b *Breach) Error() string { return fmt.Sprintf("%s reached (%s)", b.Cap, b.Show(b.Allowed())) }
+func (b *Breach) Error() string {
+	if b.Budget != nil {
+		return fmt.Sprintf("%s reached (%s)", b.Cap, b.Budget)
+	}
+	return fmt.Sprintf("%s reached (%s)", b.Cap, b.Show(b.Allowed()))
+}
 
 // Show writes an amount of this limit's kind.
 func (l Limit) Show(amount int64) string {

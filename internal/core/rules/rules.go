@@ -71,6 +71,8 @@ const (
 	EmbeddingsCost
 	// WholeRequests records each request whole in history, for those who follow a run without a replay.
 	WholeRequests
+	// BoundedPrompts tells a worker how many tokens a paid call's prompt can have, so that it reserves no more of a budget.
+	BoundedPrompts
 
 	ruleCount
 )
@@ -97,6 +99,7 @@ var since = [ruleCount]Version{
 	MendedReplies:       2,
 	BilledCosts:         2,
 	EmbeddingsCost:      2,
+	BoundedPrompts:      2,
 	ResultsWarn:         2,
 	WideNumbers:         2,
 	WholeCalls:          2,

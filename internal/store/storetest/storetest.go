@@ -25,6 +25,7 @@ func Run(t *testing.T, create func(*testing.T) Opener) {
 		"Partials": partials, "ChatAnswers": chatAnswers, "Pages": pages, "Vectors": vectors, "Garbage": garbage,
 		"TriggerSpend": triggerSpend, "ConcurrentReservations": concurrentReservations,
 		"Tokens": tokens, "TenantRuns": tenantRuns,
+		"Budgets": budgets, "BudgetWindows": budgetWindows, "Ledger": ledger, "AbandonedReservations": abandonedReservations,
 		"Copies": copies, "Commit": commit, "ConcurrentTurns": concurrentTurns,
 		"Line": line, "LineOfSeveralMemories": lineOfSeveralMemories, "LineWithPollers": lineWithPollers,
 		"LineOfAnotherServer": lineOfAnotherServer, "KeptPlaces": keptPlaces, "ForcedDeletion": forcedDeletion,

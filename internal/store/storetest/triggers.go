@@ -1,10 +1,6 @@
 package storetest
 
 import (
-	"errors"
-	"strconv"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,22 +10,22 @@ import (
 
 func triggerSpend(t *testing.T, open Opener) {
 	s, ctx, now := open.must(t), t.Context(), time.Now()
-	ask := func(key string) store.Reservation {
-		return store.Reservation{Agent: "A", Key: key, Cap: 100, Least: 10, Most: 60}
+	ask := func(id string) store.Reservation {
+		return store.Reservation{Charge: store.Charge{Agent: "A", Model: "m", Triggered: true}, ID: id, TriggersCap: new(policy.Money(100)), Least: 10, Most: 60}
 	}
+	limit := &policy.Budget{Of: policy.Triggers, Name: "A", Max: 100}
 	expect(t, store.TriggerSpend{StoppedAt: -1})(s.TriggerSpend(ctx, "A"))
-	expect(t, policy.Money(60))(s.Reserve(ctx, now, ask("first")))
+	expect(t, store.Grant{Amount: 60, Tightest: limit})(s.Reserve(ctx, now, ask("first")))
+	expect(t, store.TriggerSpend{Spent: 60, StoppedAt: -1})(s.TriggerSpend(ctx, "A"))
 	later := now.Add(2 * store.ReservationLife)
-	ok(t, s.Renew(ctx, later, ask("first")))
+	ok(t, s.Renew(ctx, later, "first"))
 	_, err := s.Reserve(ctx, later, ask("second"))
 	is(t, err, store.ErrReserved)
 	for range 2 {
-		ok(t, s.Settle(ctx, ask("first"), 55))
+		ok(t, s.Settle(ctx, "first", paid(55)))
 	}
-	expect(t, policy.Money(45))(s.Reserve(ctx, now, ask("lost")))
-	_, err = s.Reserve(ctx, later, ask("third"))
-	is(t, err, store.ErrCapped)
-	_, err = s.Reserve(ctx, now, ask("lost"))
+	expect(t, store.Grant{Amount: 45, Tightest: limit})(s.Reserve(ctx, now, ask("lost")))
+	_, err = s.Reserve(ctx, now.AddDate(1, 0, 0), ask("third")) // No window renews this cap.
 	is(t, err, store.ErrCapped)
 
 	ok(t, s.StopTriggers(ctx, "A", "refused", 100, 0))
@@ -39,6 +35,7 @@ func triggerSpend(t *testing.T, open Opener) {
 	ok(t, s.ResetTriggerSpend(ctx, later, "A"))
 	ok(t, s.StopTriggers(ctx, "A", "refused", 100, 0)) // decided before the reset
 	expect(t, store.TriggerSpend{StoppedAt: -1, Stops: 3, Resets: 1})(s.TriggerSpend(ctx, "A"))
+	expect(t, store.Sums{Calls: 1, Spend: 55, UnconfirmedCalls: 1, Unconfirmed: 45})(total(t, s)) // A reset leaves the ledger alone.
 
 	ok(t, s.NoteTriggerRun(ctx, "refused"))
 	ok(t, s.NoteTriggerRun(ctx, "served"))
@@ -46,24 +43,4 @@ func triggerSpend(t *testing.T, open Opener) {
 		started, stopped, err := s.TriggerRun(ctx, run)
 		expect(t, want)([2]bool{started, stopped}, err)
 	}
-}
-
-func concurrentReservations(t *testing.T, open Opener) {
-	stores, now := []*store.Store{open.must(t), open.must(t), open.must(t)}, time.Now()
-	var (
-		all     sync.WaitGroup
-		granted atomic.Int64
-	)
-	for i := range 24 {
-		all.Go(func() {
-			amount, err := stores[i%len(stores)].Reserve(t.Context(), now, store.Reservation{Agent: "A", Key: strconv.Itoa(i), Cap: 100, Least: 10, Most: 10})
-			if err == nil {
-				granted.Add(int64(amount))
-			} else if !errors.Is(err, store.ErrReserved) {
-				t.Error(err)
-			}
-		})
-	}
-	all.Wait()
-	expect(t, int64(100))(granted.Load(), nil)
 }

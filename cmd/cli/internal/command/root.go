@@ -107,6 +107,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.answerCommand(), a.sendCommand(), a.steerCommand(), a.stopCommand(),
 		a.tokenCommand(),
 		a.gcCommand(), a.eraseCommand(),
+		a.budgetCommand(), a.spendCommand(),
 		a.auditCommand(),
 		a.memoryCommand(),
 		a.doctorCommand(),
