@@ -83,6 +83,7 @@ func BenchmarkStreams(b *testing.B) {
 			for i := range c.runs {
 				starting.post("/v1/agents/Clock/runs", fmt.Sprintf(`{"message": "go", "id": "r%d"}`, i)).want(http.StatusCreated)
 			}
+			follow([]apiClient{starting}, fmt.Sprint("r", c.runs-1), "", false).await(starting, 1, live.Receive, live.Waits)
 			server := p.startAPI()
 			watching := server.withToken(starting.token)
 			watching.get("/v1/runs/r0").want(http.StatusOK)
@@ -104,6 +105,9 @@ func BenchmarkStreams(b *testing.B) {
 				}
 			}
 			waiting.Wait()
+			if b.Failed() {
+				b.Fatalf("the API said: %.2000s", server.stderr.String())
+			}
 			for i := range c.writing {
 				starting.post(fmt.Sprintf("/v1/runs/r%d/events/go", i), `{"value": "now"}`).want(http.StatusOK)
 			}

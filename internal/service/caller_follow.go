@@ -15,9 +15,6 @@ import (
 // If after is the result's own ID, Follow gives live.ErrEnded.
 func (c *Caller) Follow(ctx context.Context, id, after string) (iter.Seq2[live.Event, error], error) {
 	return onRun(ctx, c, id, func(fullID string) (iter.Seq2[live.Event, error], error) {
-		if _, err := c.service.Runs.Describe(ctx, fullID); err != nil {
-			return nil, err
-		}
 		stream, err := c.service.hub.Open(ctx, fullID, after)
 		if err != nil {
 			return nil, explainStream(id, err)

@@ -16,6 +16,8 @@ const (
 	// maxLongPolls is half of what a Temporal frontend allows a namespace by default. Further readings look every lookEvery.
 	maxLongPolls = 600
 	lookEvery    = time.Second
+	// maxLookups has a crowd that joins at once wait here, as it would time out at the server.
+	maxLookups = 16
 	// linger keeps a reading for a watcher that is about to rejoin.
 	linger       = 2 * time.Second
 	previewEvery = 50 * time.Millisecond
@@ -27,6 +29,7 @@ const (
 type Hub struct {
 	runs      *runs.Service
 	longPolls chan struct{}
+	lookups   chan struct{}
 	endings   singleflight.Group
 
 	mu         sync.Mutex
@@ -36,7 +39,10 @@ type Hub struct {
 
 // NewHub makes a hub, which does nothing while it has no watcher.
 func NewHub(service *runs.Service) *Hub {
-	return &Hub{runs: service, longPolls: make(chan struct{}, maxLongPolls), readings: map[readingKey]*reading{}}
+	return &Hub{
+		runs: service, readings: map[readingKey]*reading{},
+		longPolls: make(chan struct{}, maxLongPolls), lookups: make(chan struct{}, maxLookups),
+	}
 }
 
 type readingKey struct{ run, execution string }

@@ -15,6 +15,7 @@ import (
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
+	"go.temporal.io/api/serviceerror"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
@@ -64,7 +65,10 @@ func (g *growing) all() []*historypb.HistoryEvent {
 	return g.events
 }
 
-func (g *growing) DescribeWorkflowExecution(context.Context, string, string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+func (g *growing) DescribeWorkflowExecution(_ context.Context, _, execution string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+	if execution != "" && execution != someExecution {
+		return nil, serviceerror.NewNotFound("no such execution")
+	}
 	info := &workflowpb.WorkflowExecutionInfo{HistoryLength: int64(len(g.all()))}
 	return &workflowservice.DescribeWorkflowExecutionResponse{WorkflowExecutionInfo: info}, nil
 }
@@ -217,6 +221,15 @@ func TestALongToolResultIsCut(t *testing.T) {
 	e := ended(Event{Kind: Tool}, effect.Result{Value: []byte(`"` + strings.Repeat("x", 2*maxToolText) + `"`)})
 	if !e.Cut || len(e.Text) != maxToolText || e.Outcome != OK {
 		t.Errorf("%d bytes, cut %t, %s", len(e.Text), e.Cut, e.Outcome)
+	}
+}
+
+func TestAnIDThatLeadsNowhereSaysWhy(t *testing.T) {
+	h := NewHub(&runs.Service{Client: &growing{}})
+	for want, at := range map[string]place{"has expired": {"f" + someExecution[1:], 1, 0}, "has no event": {someExecution, 9, 0}} {
+		if _, err := h.Open(t.Context(), "r", at.id("r")); !errors.Is(err, ErrBadID) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 }
 

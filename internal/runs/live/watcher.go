@@ -19,6 +19,12 @@ type Stream struct {
 
 // Open finds the place after the event with an ID, or the run's very start if that is empty.
 func (h *Hub) Open(ctx context.Context, run, after string) (Stream, error) {
+	select {
+	case h.lookups <- struct{}{}:
+		defer func() { <-h.lookups }()
+	case <-ctx.Done():
+		return Stream{}, context.Cause(ctx)
+	}
 	at, err := h.locate(ctx, run, after)
 	return Stream{h, run, at}, err
 }
@@ -43,6 +49,9 @@ func (h *Hub) locate(ctx context.Context, run, id string) (at place, err error) 
 	source := h.runs.History()
 	if id == "" {
 		at.execution, err = source.First(ctx, run)
+		return at, err
+	}
+	if _, err := source.Describe(ctx, run, ""); err != nil { // A run that is not there is no fault of the ID.
 		return at, err
 	}
 	if at, err = parseID(run, id); err != nil {
