@@ -1,4 +1,4 @@
-# A fleet worker: orch without the embedded Temporal server. It has no Chromium and no Node.js.
+# A fleet worker or API: orch without the embedded Temporal server. It has no Chromium and no Node.js.
 FROM golang:1.26.8-alpine AS build
 WORKDIR /src
 COPY go.mod go.sum ./

@@ -1,4 +1,4 @@
-# A fleet on one host: see docs/fleet.md. Nothing here has a login, so the ports stay on loopback.
+# A fleet on one host: see docs/fleet.md. Only the API has a login, and nothing has TLS, so the ports stay on loopback.
 name: orchard
 
 x-password: &password ${ORCH_DB_PASSWORD:-orchard}
@@ -110,6 +110,27 @@ services:
       AZURE_OPENAI_API_KEY:
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9464/readyz"]
+      interval: 5s
+      retries: 20
+    depends_on:
+      postgres: { condition: service_healthy }
+      namespace: { condition: service_completed_successfully }
+
+  api:
+    build: .
+    restart: unless-stopped
+    command: [api, --listen, "0.0.0.0:8420"]
+    stop_grace_period: 15s # longer than its 10 s for requests in flight
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      ORCH_STORE: postgres://orchard@postgres:5432/orchard?sslmode=disable
+      PGPASSWORD: *password
+    ports:
+      - 127.0.0.1:${ORCH_API_PORT:-8420}:8420
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8420/v1/health"]
       interval: 5s
       retries: 20
     depends_on:

@@ -43,13 +43,13 @@ func TestComposeFile(t *testing.T) {
 	t.Parallel()
 	const password = "p@ss/w:rd #1"
 	services := composeServices(t, newProject(t, nil).with("ORCH_DB_PASSWORD="+password))
-	for name, variable := range map[string]string{"postgres": "POSTGRES_PASSWORD", "schema": "SQL_PASSWORD", "temporal": "POSTGRES_PWD", "worker": "PGPASSWORD"} {
+	for name, variable := range map[string]string{"postgres": "POSTGRES_PASSWORD", "schema": "SQL_PASSWORD", "temporal": "POSTGRES_PWD", "worker": "PGPASSWORD", "api": "PGPASSWORD"} {
 		if got := services[name].Environment[variable]; got != password {
 			t.Errorf("%s has the password %q", name, got)
 		}
 	}
 	for name, service := range services {
-		if name != "worker" && !regexp.MustCompile(`:\d+\.\d+`).MatchString(service.Image) {
+		if name != "worker" && name != "api" && !regexp.MustCompile(`:\d+\.\d+`).MatchString(service.Image) {
 			t.Errorf("%s is not pinned: %q", name, service.Image)
 		}
 		if oneShot := name == "schema" || name == "namespace"; !oneShot && service.Healthcheck.Test == nil {
@@ -74,7 +74,8 @@ func TestComposeFile(t *testing.T) {
 func TestComposeWorkerServesTheExamples(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, nil)
-	service := composeServices(t, p)["worker"]
+	services := composeServices(t, p)
+	service := services["worker"]
 	must(t, os.CopyFS(p.path("examples"), os.DirFS(repositoryPath(t, "examples"))))
 
 	p = withDevServer(t, p).with("TEMPORAL_NAMESPACE=fleet")
@@ -95,4 +96,10 @@ func TestComposeWorkerServesTheExamples(t *testing.T) {
 	})
 	wantResult(execute(t, p, "Greeter", `"What is 6 times 7?"`).wait(), `"6 times 7 is 42. (visit 1)"`)
 	p.doctor(0).want("search attributes", "ok")
+
+	api := services["api"]
+	api.Command[slices.Index(api.Command, "--listen")+1] = "127.0.0.1:0"
+	server := p.awaitAPI(p.start(api.Command...))
+	server.withToken("").get(strings.TrimPrefix(api.Healthcheck.Test[len(api.Healthcheck.Test)-1], "http://127.0.0.1:8420")).want(http.StatusOK)
+	server.as("shop", "run", "").post("/v1/agents/Greeter/runs?wait=1m", `{"message": "What is 6 times 7?"}`).want(http.StatusCreated, "is 42")
 }
