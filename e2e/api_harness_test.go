@@ -29,6 +29,11 @@ func (p *project) startAPI(flags ...string) *apiServer {
 
 func (p *project) awaitAPI(started *process) *apiServer {
 	p.t.Helper()
+	p.t.Cleanup(func() {
+		if log := started.stderr.String(); p.t.Failed() && log != "" {
+			p.t.Logf("the API's log:\n%.4000s", log)
+		}
+	})
 	started.until("the API's address", func() bool { return apiAddress.MatchString(started.stdout.String()) })
 	return &apiServer{started, p, apiAddress.FindStringSubmatch(started.stdout.String())[1]}
 }
