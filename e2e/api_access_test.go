@@ -76,6 +76,7 @@ var accessCases = []accessCase{
 	{route: "POST /v1/agents/{agent}/runs", body: `{"message": "hi", "tenant": "acme"}`, shared: true, status: http.StatusCreated, stranger: http.StatusForbidden},
 	{route: "GET /v1/runs", shared: true, stranger: http.StatusOK},
 	{route: "GET /v1/runs/{id}", shared: true},
+	{route: "GET /v1/runs/{id}/events", shared: true},
 	{route: "POST /v1/runs/{id}/requests/{request}", body: `{"approve": true}`, needs: "approve"},
 	{route: "POST /v1/runs/{id}/requests/{request}", body: `{"approve": false}`, needs: "approve"},
 	{route: "POST /v1/runs/{id}/requests/{request}", body: `{"value": 17}`, start: `"skill": "question", "args": {"note": "` + acmesSecret + `"}`},

@@ -106,6 +106,7 @@ func badRequestsStartNothing(_ *project, c apiClient) {
 		{`"message": "hi", "when_busy": "later"`, unfit, "when_busy"},
 		{`"skill": "exact", "args": [1]`, unfit, "body.args"},
 		{`"skill": "exact", "args": {"count": "many", "price": 1}`, unfit, "count"},
+		{`"message": "hi", "tenant": ""`, unfit, "body.tenant"},
 		{`"skill": "hidden"`, unfit, "hidden"},
 		{`"skill": "measure", "files": [{"name": "a.png", "data": "?"}]`, unfit, "base64"},
 		{`"message": `, http.StatusBadRequest, "invalid character"},
@@ -121,6 +122,7 @@ func badRequestsStartNothing(_ *project, c apiClient) {
 	c.get(tillRuns).want(http.StatusMethodNotAllowed, `"status":405`, "POST")
 	c.get("/v2/runs").want(http.StatusNotFound, `"status":404`)
 	c.get("/v1/runs?after=nonsense").want(unfit, "cursor")
+	c.get("/v1/runs?tenant=").want(unfit, "query.tenant")
 	c.get("/v1/runs/bad").want(http.StatusNotFound)
 	if echo := c.post(tillRuns, `{"x": "`+strings.Repeat("x", 1<<20)+`"}`).want(unfit); len(echo.body) > 1000 {
 		c.t.Errorf("a refusal has %d bytes", len(echo.body))

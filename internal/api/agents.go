@@ -43,7 +43,7 @@ type order struct {
 	Files    []upload   `json:"files,omitempty"`
 	ID       string     `json:"id,omitempty" doc:"The same ID twice is one run."`
 	Session  string     `json:"session,omitempty" doc:"Runs of one session share its memory, and take turns."`
-	Tenant   string     `json:"tenant,omitempty" doc:"Whose run it is. A tenant's token can name only its own."`
+	Tenant   string     `json:"tenant,omitempty" minLength:"1" doc:"Whose run it is. A tenant's token can name only its own."`
 	WhenBusy string     `json:"when_busy,omitempty" enum:"queue,reject,steer" doc:"What to do if the session has a turn open; queue by default."`
 }
 

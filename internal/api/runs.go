@@ -48,6 +48,17 @@ type listInput struct {
 	After     string     `query:"after" doc:"The 'next' of the page before."`
 }
 
+// Resolve refuses an empty filter, so that a client's unset variable cannot mean every session or every tenant.
+func (*listInput) Resolve(ctx huma.Context) (faults []error) {
+	address := ctx.URL()
+	for name, values := range address.Query() {
+		if name != "after" && (len(values) > 1 || values[0] == "") {
+			faults = append(faults, &huma.ErrorDetail{Location: "query." + name, Message: "expected one value that is not empty"})
+		}
+	}
+	return faults
+}
+
 type runPage struct {
 	Runs []runs.Summary `json:"runs" nullable:"false"`
 	Next string         `json:"next,omitempty" doc:"Give this as 'after' for the next page. Only the last page has none, and any may be short."`

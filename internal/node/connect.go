@@ -139,7 +139,7 @@ func (c *Connection) dial(ctx context.Context, options client.Options) (err erro
 		defer cancel()
 	}
 	options.ExternalStorage = c.Storage
-	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, grpc.WithChainUnaryInterceptor(payload.MaskRollovers))
+	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, grpc.WithChainUnaryInterceptor(payload.MaskRollovers, escapeResource))
 	c.Address, c.Namespace = options.HostPort, options.Namespace
 	dialed, err := client.DialContext(ctx, options)
 	if err != nil {
