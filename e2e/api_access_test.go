@@ -59,14 +59,14 @@ func (c apiClient) awaitRequest(run string) (id string) {
 
 // accessCase is one use of a route. Each role tries it on a run of its own that belongs to the tenant acme, and waits.
 type accessCase struct {
-	route    string // as the OpenAPI document has it
-	body     string
-	start    string // what starts the run, besides its ID; a message by default
-	canceled bool   // the run is canceled first
-	needs    string // the lowest role that may, if that is not run
-	status   int    // for a role that may, if that is not 200
-	stranger int    // for another tenant's admin, if that is not 404
-	shared   bool   // it changes no run, so that all roles use one
+	route       string // as the OpenAPI document has it
+	query, body string
+	start       string // what starts the run, besides its ID; a message by default
+	canceled    bool   // the run is canceled first
+	needs       string // the lowest role that may, if that is not run
+	status      int    // for a role that may, if that is not 200
+	stranger    int    // for another tenant's admin, if that is not 404
+	shared      bool   // it changes no run, so that all roles use one
 }
 
 var accessCases = []accessCase{
@@ -86,6 +86,12 @@ var accessCases = []accessCase{
 	{route: "POST /v1/runs/{id}/cancel"},
 	{route: "POST /v1/runs/{id}/retry", canceled: true},
 	{route: "POST /v1/runs/{id}/retry", body: `{"force": true}`, canceled: true, needs: "admin"},
+	{
+		route: "POST /v1/agents/{agent}/chat", query: "?tenant=acme", shared: true, stranger: http.StatusForbidden,
+		body: `{"id": "{id}", "messages": [{"id": "m1", "role": "user", "parts": [{"type": "text", "text": "hi"}]}]}`,
+	},
+	{route: "GET /v1/agents/{agent}/chat/{id}/stream", query: "?tenant=acme", shared: true, stranger: http.StatusForbidden},
+	{route: "GET /v1/agents/{agent}/chat/{id}/stream", shared: true, stranger: http.StatusNoContent},
 }
 
 const acmesSecret = "plum-7391"
@@ -180,15 +186,15 @@ func (a *accessTable) keepsOut(c accessCase, run waitingRun) {
 	}
 }
 
-// try calls a route, and holds its answer to the document. It reads nothing of a stream.
+// try calls a route, and holds its answer to the document. It reads nothing of a stream that may stay open.
 func (a *accessTable) try(client apiClient, c accessCase, run waitingRun) apiReply {
 	a.t.Helper()
 	fill := strings.NewReplacer("{agent}", "Till", "{id}", run.id, "{request}", run.request, "{name}", "payment")
-	method, path, _ := strings.Cut(fill.Replace(c.route), " ")
+	method, path, _ := strings.Cut(fill.Replace(c.route+c.query), " ")
 	response := client.open(method, path, fill.Replace(c.body), "Accept", "application/json, text/event-stream")
 	defer response.Body.Close()
 	got := apiReply{t: a.t, request: method + " " + path + " " + c.body, status: response.StatusCode, header: response.Header}
-	if response.Header.Get("Content-Type") != "text/event-stream" {
+	if response.Header.Get("Content-Type") != "text/event-stream" || path == "/mcp" {
 		body, err := io.ReadAll(response.Body)
 		must(a.t, err)
 		got.body = string(body)

@@ -22,10 +22,12 @@ import (
 const keepAliveEvery = 15 * time.Second
 
 func (s *server) addEvents() {
+	// The schema is that of one event, whose data is a JSON text.
+	data := &huma.Schema{AnyOf: []*huma.Schema{schemaOf[live.Event](s), schemaOf[huma.ErrorModel](s)}}
 	message := &huma.Schema{Type: huma.TypeObject, Required: []string{"event", "data"}, Properties: map[string]*huma.Schema{
 		"id":    {Type: huma.TypeString},
 		"event": {Type: huma.TypeString},
-		"data":  schemaOf[live.Event](s),
+		"data":  {Type: huma.TypeString, Extensions: map[string]any{"contentMediaType": "application/json", "contentSchema": data}},
 	}}
 	route(s, huma.Operation{
 		OperationID: "follow-run", Method: http.MethodGet, Path: "/v1/runs/{id}/events",
@@ -33,7 +35,7 @@ func (s *server) addEvents() {
 		Responses: map[string]*huma.Response{
 			"200": {
 				Description: "Server-sent events. The last is 'result', or 'problem' if the stream broke off.",
-				Content:     map[string]*huma.MediaType{"text/event-stream": {Schema: &huma.Schema{Type: huma.TypeArray, Items: message}}},
+				Content:     map[string]*huma.MediaType{"text/event-stream": {Schema: message}},
 			},
 			"204": {Description: "The ID is that of the result, and nothing has happened since."},
 		},
