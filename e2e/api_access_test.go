@@ -67,15 +67,27 @@ type accessCase struct {
 	status      int    // for a role that may, if that is not 200
 	stranger    int    // for another tenant's admin, if that is not 404
 	shared      bool   // it changes no run, so that all roles use one
+	shows       bool   // its answer has something of the run
 }
 
+// The cases that list runs come early, while the shared run is among the newest.
 var accessCases = []accessCase{
+	{
+		route: "POST /mcp", shared: true, stranger: http.StatusOK, shows: true, // MCP tells of an unknown run in a tool's result.
+		body: `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "orch-get-run", "arguments": {"id": "{id}", "wait_seconds": 0}}}`,
+	},
+	{
+		route: "POST /mcp", shared: true, stranger: http.StatusOK, shows: true,
+		body: `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "orch-list-runs"}}`,
+	},
+	{route: "GET /mcp", shared: true, status: http.StatusMethodNotAllowed, stranger: http.StatusMethodNotAllowed},
+	{route: "DELETE /mcp", shared: true, status: http.StatusMethodNotAllowed, stranger: http.StatusMethodNotAllowed},
 	{route: "GET /openapi.json", shared: true, stranger: http.StatusOK},
 	{route: "GET /v1/openapi.json", shared: true, stranger: http.StatusOK},
 	{route: "GET /v1/agents", shared: true, stranger: http.StatusOK},
 	{route: "POST /v1/agents/{agent}/runs", body: `{"message": "hi", "tenant": "acme"}`, shared: true, status: http.StatusCreated, stranger: http.StatusForbidden},
-	{route: "GET /v1/runs", shared: true, stranger: http.StatusOK},
-	{route: "GET /v1/runs/{id}", shared: true},
+	{route: "GET /v1/runs", shared: true, shows: true, stranger: http.StatusOK},
+	{route: "GET /v1/runs/{id}", shared: true, shows: true},
 	{route: "GET /v1/runs/{id}/events", shared: true},
 	{route: "POST /v1/runs/{id}/requests/{request}", body: `{"approve": true}`, needs: "approve"},
 	{route: "POST /v1/runs/{id}/requests/{request}", body: `{"approve": false}`, needs: "approve"},
@@ -126,6 +138,7 @@ func TestEveryRouteAdmitsOnlyThoseWhoBelong(t *testing.T) {
 	server.withToken("").get("/v1/unknown").want(http.StatusUnauthorized)
 
 	shared := table.newRun(accessCase{})
+	eventually(t, "the list, which lags", func() bool { return strings.Contains(table.members["run"].get("/v1/runs").body, shared.id) })
 	for _, c := range accessCases {
 		for _, role := range apiRoles {
 			run := shared
@@ -137,7 +150,9 @@ func TestEveryRouteAdmitsOnlyThoseWhoBelong(t *testing.T) {
 			if slices.Index(apiRoles, role) < slices.Index(apiRoles, c.needs) {
 				want = http.StatusForbidden
 			}
-			table.try(table.members[role], c, run).want(want)
+			if got := table.try(table.members[role], c, run).want(want); c.shows {
+				got.want(want, run.id, "waiting")
+			}
 		}
 	}
 }
@@ -177,8 +192,8 @@ func (a *accessTable) keepsOut(c accessCase, run waitingRun) {
 	}
 	for _, id := range []string{run.id, "@acme:" + run.id} {
 		got := a.try(a.stranger, c, waitingRun{id, run.request}).want(cmp.Or(c.stranger, http.StatusNotFound))
-		if strings.Contains(got.body, acmesSecret) {
-			a.t.Errorf("another tenant was shown acme's input: %s", got)
+		if strings.Contains(got.body, acmesSecret) || c.shows && strings.Contains(got.body, "waiting") {
+			a.t.Errorf("another tenant was shown acme's run: %s", got)
 		}
 	}
 	if after := owner.get("/v1/runs/" + run.id).body; after != before {

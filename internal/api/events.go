@@ -23,11 +23,10 @@ const keepAliveEvery = 15 * time.Second
 
 func (s *server) addEvents() {
 	// The schema is that of one event, whose data is a JSON text.
-	data := &huma.Schema{AnyOf: []*huma.Schema{schemaOf[live.Event](s), schemaOf[huma.ErrorModel](s)}}
 	message := &huma.Schema{Type: huma.TypeObject, Required: []string{"event", "data"}, Properties: map[string]*huma.Schema{
 		"id":    {Type: huma.TypeString},
 		"event": {Type: huma.TypeString},
-		"data":  {Type: huma.TypeString, Extensions: map[string]any{"contentMediaType": "application/json", "contentSchema": data}},
+		"data":  {Type: huma.TypeString, Extensions: map[string]any{"contentMediaType": "application/json", "contentSchema": schemaOf[live.Event](s)}},
 	}}
 	route(s, huma.Operation{
 		OperationID: "follow-run", Method: http.MethodGet, Path: "/v1/runs/{id}/events",

@@ -135,8 +135,15 @@ func Unused(d *runs.Delivery) error {
 		return refuse(Conflict, "run %s did not use it: %s", d.Run, d.Reason)
 	case letter.Approve != nil && earlier.Approve != *letter.Approve:
 		return refuse(Conflict, "request %s of run %s was already answered the other way", letter.ID, d.Run)
-	case earlier.Set != letter.Set || earlier.Value != letter.Value:
+	case !sentAlike(earlier.Set, letter.Set) || !sentAlike(earlier.Value, letter.Value):
 		return refuse(Conflict, "request %s of run %s was already answered", letter.ID, d.Run)
 	}
 	return nil
+}
+
+// sentAlike compares two texts as a signal carries them, which is without spaces and with <, > and & escaped.
+func sentAlike(a, b effect.JSON) bool {
+	sentA, errA := json.Marshal(a)
+	sentB, errB := json.Marshal(b)
+	return errA == nil && errB == nil && string(sentA) == string(sentB)
 }
