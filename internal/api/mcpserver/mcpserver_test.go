@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/orchard/orchard/internal/core/effect"
 )
 
@@ -74,6 +76,23 @@ func TestAFormShowsWhatWouldHideText(t *testing.T) {
 	got := formOf(effect.Approval{Kind: "shell", Summary: "rm x\r\u202els\n"}).params("r1", "").Message
 	if want := "Run r1 asks for your approval:\n\nrm x\\u000d\\u202els\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAnArgumentOfTheWrongTypeIsNamed(t *testing.T) {
+	for arguments, want := range map[string]string{
+		`{"answer": 17}`:  `the argument "answer" must be a string, so put it in double quotes`,
+		`{"wait": "30s"}`: `the argument "wait" does not fit its schema`,
+		`[]`:              "the arguments must be an object",
+	} {
+		var into struct {
+			Answer *string `json:"answer"`
+			Wait   float64 `json:"wait"`
+		}
+		c := &call{request: &mcp.CallToolRequest{Params: &mcp.CallToolParamsRaw{Arguments: []byte(arguments)}}}
+		if err := readArguments(c, &into); err == nil || err.Error() != want {
+			t.Errorf("%s: got %v, want %s", arguments, err, want)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -53,7 +54,7 @@ func (s *server) addRunTools() {
 		Description: "Pass on the user's answer to a run's request of the kind ask, and wait for the run. It cannot approve anything.",
 		InputSchema: json.RawMessage(`{"type":"object","properties":{"id":{"type":"string","description":"The run's ID."},` +
 			`"request":{"type":"string","description":"The request's ID."},` +
-			`"answer":{"type":"string","description":"Plain text where the request's schema wants a string, and otherwise JSON."}},` +
+			`"answer":{"type":"string","description":"Plain text where the request's schema wants a string, and otherwise JSON inside this string."}},` +
 			`"required":["id","request","answer"],"additionalProperties":false}`),
 		OutputSchema: anyOutcome,
 	}, s.handler(answerQuestion))
@@ -64,10 +65,24 @@ func readArguments[T any](c *call, into *T) error {
 	if len(raw) == 0 {
 		return nil
 	}
-	if err := decodeStrictly(raw, into); err != nil {
+	err := decodeStrictly(raw, into)
+	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // Its own text speaks of Go's types.
+		return badCall{wordMisfit(misfit)}
+	}
+	if err != nil {
 		return badCall{fmt.Errorf("the arguments do not fit the tool's schema: %w", err)}
 	}
 	return nil
+}
+
+func wordMisfit(misfit *json.UnmarshalTypeError) error {
+	switch {
+	case misfit.Field == "":
+		return errors.New("the arguments must be an object")
+	case misfit.Type.Kind() == reflect.String:
+		return fmt.Errorf("the argument %q must be a string, so put it in double quotes", misfit.Field)
+	}
+	return fmt.Errorf("the argument %q does not fit its schema", misfit.Field)
 }
 
 func getRun(ctx context.Context, c *call) (*mcp.CallToolResult, error) {
