@@ -32,6 +32,28 @@ func TestAPIServesRuns(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { test(p.neighbour(t, nil), apiClient{t, server.url, token}) })
 	}
+	shop := p.createToken("shop", "run", "shop")
+	t.Run("a question may be declined twice", func(t *testing.T) { questionMayBeDeclinedTwice(apiClient{t, server.url, shop}) })
+	t.Run("refusals use a tenant's names", func(t *testing.T) { refusalsUseATenantsNames(apiClient{t, server.url, shop}) })
+}
+
+func questionMayBeDeclinedTwice(c apiClient) {
+	c.post(tillRuns, `{"id": "declined", "skill": "question", "args": {"note": "please"}}`).want(http.StatusCreated)
+	answer := "/v1/runs/declined/requests/" + c.awaitRequest("declined")
+	c.post(answer, `{"approve": false}`).want(http.StatusOK, `"changed":true`)
+	c.get("/v1/runs/declined?wait=1m").want(http.StatusOK)
+	c.post(answer, `{"approve": false}`).want(http.StatusOK, `"changed":false`)
+	c.post(answer, `{"approve": true}`).want(http.StatusForbidden)
+}
+
+func refusalsUseATenantsNames(c apiClient) {
+	c.post(tillRuns, `{"id": "named", "message": "hi", "session": "chat"}`).want(http.StatusCreated)
+	request := c.awaitRequest("named")
+	c.post(tillRuns, `{"message": "hi", "session": "chat", "when_busy": "reject"}`).want(http.StatusConflict, `session \"chat\" is busy: run named `)
+	c.post("/v1/runs/named/requests/"+request, `{"value": 1}`).want(http.StatusUnprocessableEntity, "to run named:")
+	c.post("/v1/runs/named/requests/none", `{"value": 1}`).want(http.StatusNotFound, "run named has no open request", "its status lists")
+	c.post("/v1/runs/named/cancel", "").want(http.StatusOK)
+	c.post("/v1/runs/named/stop", "").want(http.StatusConflict, "run named has ended")
 }
 
 func runIsWhatStatusPrints(p *project, c apiClient) {
@@ -117,6 +139,7 @@ func badRequestsStartNothing(_ *project, c apiClient) {
 	const good = `{"id": "bad", "message": "hi"}`
 	c.post(tillRuns+"?wait=1h", good).want(unfit, "at most 5m")
 	c.post(tillRuns+"?wiat=1s", good).want(unfit, "query.wiat")
+	c.post(tillRuns, `{"id": "..", "message": "hi"}`).want(unfit, "no URL")
 	c.post("/v1/agents/Nobody/runs", good).want(http.StatusNotFound, "Nobody")
 	c.call(http.MethodPost, tillRuns, good, "Content-Type", "text/plain").want(http.StatusUnsupportedMediaType)
 	c.get(tillRuns).want(http.StatusMethodNotAllowed, `"status":405`, "POST")

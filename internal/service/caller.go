@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/runs"
@@ -78,10 +79,30 @@ func onRun[T any](ctx context.Context, c *Caller, id string, act func(fullID str
 		result, err = act(fullID)
 	}
 	if errors.Is(err, runs.ErrNotFound) {
-		err = runs.NotFound(id)
+		return result, runs.NotFound(id)
 	}
-	return result, err
+	return result, c.showError(err)
 }
+
+// showError words a refusal with the names by which the caller knows its runs and sessions.
+// Any other error keeps the full names, since it goes to the server's log.
+func (c *Caller) showError(err error) error {
+	if c.Tenant == "" || KindOf(err) == Internal {
+		return err
+	}
+	prefix := "@" + string(c.Tenant) + ":"
+	shorten := strings.NewReplacer("run "+prefix, "run ", `session "`+prefix, `session "`)
+	return reworded{err, shorten.Replace(err.Error())}
+}
+
+// reworded is an error with another text, and the same kind and causes.
+type reworded struct {
+	cause error
+	text  string
+}
+
+func (r reworded) Error() string { return r.text }
+func (r reworded) Unwrap() error { return r.cause }
 
 // show gives a copy of a run with the names by which the caller knows it.
 func (c *Caller) show(run *runs.Run) *runs.Run {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/orchard/orchard/internal/core/effect"
@@ -76,13 +78,11 @@ func (c *Caller) status(ctx context.Context, fullID string) (*runs.Run, error) {
 // Send is Service.Send, in the caller's name. Unused tells whether the letter had no effect.
 func (c *Caller) Send(ctx context.Context, id string, draft Draft) (*runs.Delivery, error) {
 	return onRun(ctx, c, id, func(fullID string) (*runs.Delivery, error) {
-		if draft.Kind == effect.ApprovalLetter {
-			if err := c.mayDecide(ctx, fullID, draft.Letter); err != nil {
-				return nil, err
-			}
-		}
 		draft.By = c.Name
-		delivery, err := c.service.Send(ctx, fullID, draft)
+		delivery, err := c.sendIfAllowed(ctx, fullID, draft)
+		if errors.Is(err, runs.ErrNoRequest) { // Its own text points to a command, which a caller does not have.
+			return nil, reworded{err, fmt.Sprintf("run %s has no open request %q; its status lists the open ones", id, draft.ID)}
+		}
 		if delivery != nil {
 			delivery.Run = c.Tenant.Short(delivery.Run)
 		}
@@ -90,23 +90,26 @@ func (c *Caller) Send(ctx context.Context, id string, draft Draft) (*runs.Delive
 	})
 }
 
-// mayDecide lets any caller decline a question, since any may answer it.
-func (c *Caller) mayDecide(ctx context.Context, fullID string, letter effect.Letter) error {
+// sendIfAllowed lets any caller decline a question, since any may answer it.
+func (c *Caller) sendIfAllowed(ctx context.Context, fullID string, draft Draft) (*runs.Delivery, error) {
 	forbidden := c.need(ApproveRole, "approving or denying a request")
-	if forbidden == nil {
-		return nil
+	if forbidden == nil || draft.Kind != effect.ApprovalLetter {
+		return c.service.Send(ctx, fullID, draft)
 	}
 	run, err := c.service.Runs.Status(ctx, fullID)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	declines := letter.Approve != nil && !*letter.Approve
-	for _, request := range run.Approvals {
-		if declines && request.ID == letter.ID && request.Kind == effect.AskKind {
-			return nil
-		}
+	request := slices.IndexFunc(run.Approvals, func(a effect.Approval) bool { return a.ID == draft.ID })
+	switch {
+	case draft.Approve == nil || *draft.Approve:
+		return nil, forbidden
+	case request < 0: // It may be a repeat. Nothing is sent, since an approval with this ID may open at any moment.
+		return c.service.Runs.TooLate(ctx, run, draft.Letter)
+	case run.Approvals[request].Kind != effect.AskKind:
+		return nil, forbidden
 	}
-	return forbidden
+	return c.service.Send(ctx, fullID, draft)
 }
 
 // Cancel ends a run at once, and commits nothing of its turn.

@@ -102,7 +102,7 @@ func (c *Caller) Start(ctx context.Context, agent string, o Order) (run *runs.Ru
 		placed.ID = request.ID
 	default:
 		if err != nil {
-			return nil, false, err
+			return nil, false, c.showError(err)
 		}
 		started = placed.Steered == nil
 	}
@@ -124,6 +124,8 @@ func (c *Caller) requestOf(o Order) (r Request, err error) {
 		return r, refuse(Invalid, "args go with a skill, and not with a message")
 	case o.Message != nil && len(o.Files) > 0:
 		return r, refuse(Invalid, "files go with a skill that has a parameter of the type file or list<file>, and not with a message")
+	case o.ID == "." || o.ID == "..": // Browsers and fetch resolve these in a path, even when they are escaped.
+		return r, refuse(Invalid, "a run's ID cannot be %q, since no URL could name it", o.ID)
 	}
 	if r.Tenant, err = c.actingFor(o.Tenant); err != nil {
 		return r, err
