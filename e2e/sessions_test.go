@@ -116,7 +116,7 @@ func TestGCTakesOnlyWhatGoneRunsLeft(t *testing.T) {
 		}
 	}
 	collects(garbage{})
-	for _, table := range []string{"blob_uses", "commits", "runs", "scopes"} {
+	for _, table := range []string{"blob_uses", "commits", "runs", "members", "scopes"} {
 		pgtest.Exec(t, storeURL, "UPDATE "+table+" SET written = written - 25 * 3600 * 1000")
 	}
 

@@ -58,6 +58,14 @@ type Connection struct {
 	search searchProbe
 }
 
+// EmptyServerLog removes deleted rows from the files of the embedded server, if that is the one in use.
+func (c *Connection) EmptyServerLog(ctx context.Context) error {
+	if c.lease == nil {
+		return nil
+	}
+	return embedded.FolderIn(c.home).EmptyLog(ctx)
+}
+
 // dialTimeout bounds the wait for a server that someone else runs.
 const dialTimeout = 3 * time.Second
 

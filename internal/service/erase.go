@@ -15,12 +15,15 @@ import (
 	"github.com/orchard/orchard/internal/tool/workspace"
 )
 
-// EraseRequest names a session, a tenant, or with both that tenant's session.
+// EraseRequest names a session, a tenant, or with both that tenant's session. In place of a session it may name a run that has none.
 type EraseRequest struct {
 	Tenant  contract.Tenant
 	Session string
+	Run     string
 	DryRun  bool
 	Wait    time.Duration // for Temporal to delete histories
+
+	private []string // the private sessions of Run
 }
 
 // Erased is what an erasure has removed, or would remove.
@@ -42,7 +45,10 @@ type Erased struct {
 // Erase removes all that the store and Temporal hold of a session or a tenant. It bars the runs from the store, then
 // deletes their histories, and only then their data, by which it finds them. So it can be repeated after any failure.
 func (s *Service) Erase(ctx context.Context, r EraseRequest) (*Erased, error) {
-	if r.Session != "" || r.Tenant == "" {
+	if r.Run != "" && r.Session != "" {
+		return nil, refuse(Invalid, "give a run or a session, not both")
+	}
+	if r.Session != "" || (r.Tenant == "" && r.Run == "") {
 		if err := CheckName("the session's name", r.Session); err != nil {
 			return nil, err
 		}
@@ -53,6 +59,11 @@ func (s *Service) Erase(ctx context.Context, r EraseRequest) (*Erased, error) {
 	elsewhere, err := s.connectToErase(ctx, r)
 	if err != nil {
 		return nil, err
+	}
+	if r.Run != "" {
+		if r, err = s.asPrivateSessions(ctx, r); err != nil {
+			return nil, err
+		}
 	}
 	found, err := s.survey(ctx, r, len(elsewhere) == 0)
 	if err != nil {
@@ -72,6 +83,11 @@ func (s *Service) Erase(ctx context.Context, r EraseRequest) (*Erased, error) {
 		report.Left = append(report.Left, err.Error())
 	} else if err != nil {
 		return nil, fmt.Errorf("the erasure is not complete, so repeat it: %w", err)
+	}
+	if !r.DryRun {
+		if err := s.Node.EmptyServerLog(ctx); err != nil {
+			report.Left = append(report.Left, "the embedded server's write-ahead log may still hold deleted bytes, until the next erasure: "+err.Error())
+		}
 	}
 	report.Sessions, report.Runs, report.UntracedForks = found.shownSessions(), sortedKeys(found.runs), found.untracedForks()
 	report.ExpiredRuns, report.Vectors, report.Blobs, report.Bytes = len(found.expired), erased.Vectors, erased.Blobs, erased.Bytes
@@ -107,6 +123,8 @@ func (s *Service) connectToErase(ctx context.Context, r EraseRequest) (elsewhere
 
 func unknownCustomer(r EraseRequest, tenants []string) error {
 	switch {
+	case r.Run != "":
+		return refuse(NotFound, "there is no run with the full ID %q", r.Tenant.Full(r.Run))
 	case r.Session == "":
 		return refuse(NotFound, "the tenant %s has no runs and no sessions", r.Tenant)
 	case r.Tenant != "":

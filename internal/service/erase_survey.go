@@ -37,7 +37,7 @@ type survey struct {
 func (s *Service) survey(ctx context.Context, r EraseRequest, onlyServer bool) (_ *survey, err error) {
 	v := &survey{
 		EraseRequest: r, onlyServer: onlyServer,
-		complete: map[string]bool{}, sessions: map[string]bool{}, runs: map[string]bool{}, shared: map[string]string{},
+		complete: map[string]bool{}, sessions: setOf(r.private), runs: map[string]bool{}, shared: map[string]string{},
 	}
 	if v.Inventory, err = s.Node.Store.Inventory(ctx); err != nil {
 		return nil, err
@@ -47,6 +47,11 @@ func (s *Service) survey(ctx context.Context, r EraseRequest, onlyServer bool) (
 	}
 	if err := s.readUnrecorded(ctx, v); err != nil {
 		return nil, err
+	}
+	if r.Run != "" { // Until a worker begins it, only its history names its private session.
+		if err := s.readExecutions(ctx, v, r.Run); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.traceForks(ctx, v); err != nil {
 		return nil, err
@@ -245,7 +250,7 @@ func (v *survey) erasure() store.Erasure {
 func (v *survey) shownSessions() []string {
 	return slices.DeleteFunc(sortedKeys(v.sessions), func(session string) bool {
 		_, short := contract.SplitTenant(session)
-		return short == "" || (isPrivate(short) && session != v.name())
+		return short == "" || (isPrivate(short) && (session != v.name() || v.Run != ""))
 	})
 }
 

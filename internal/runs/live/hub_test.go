@@ -113,7 +113,9 @@ func TestWatchersShareAReadingAndNoneWaitsForASlowOne(t *testing.T) {
 		h := NewHub(&runs.Service{Client: server})
 		ctx, leave := context.WithCancel(t.Context())
 		slow, stop := iter.Pull2(Stream{h, "r", place{execution: someExecution}}.Events(ctx))
-		slow()
+		if _, err, _ := slow(); err != nil {
+			t.Fatal(err)
+		}
 		var events atomic.Int64
 		for range 50 {
 			go count(ctx, h, "r", &events)

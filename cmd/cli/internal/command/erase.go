@@ -19,7 +19,7 @@ func (a *app) eraseCommand() *cobra.Command {
 		tenant  string
 	)
 	cmd := &cobra.Command{
-		Use:   "erase [--tenant T] [--session S] [--dry-run]",
+		Use:   "erase [--tenant T] [--session S | --run ID] [--dry-run]",
 		Short: "Remove all of a session or a tenant, from the store and from Temporal",
 		Long: `Remove a session, a tenant, or with both flags that tenant's session: memory,
 vectors, transcripts, files, workspaces, forks and Temporal's histories. Open runs
@@ -29,11 +29,14 @@ are ended first. It cannot be undone. If it fails or is stopped, run it again.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			given := cmd.Flags().Changed
-			if !given("tenant") && !given("session") {
-				return usagef("say what to erase, with --session, --tenant or both")
+			if !given("tenant") && !given("session") && !given("run") {
+				return usagef("say what to erase, with --session, --tenant or both, or with --run")
 			}
 			// An empty variable must not widen one session to its whole tenant.
 			if err := service.CheckName("--session", request.Session); given("session") && err != nil {
+				return err
+			}
+			if err := service.CheckName("--run", request.Run); given("run") && err != nil {
 				return err
 			}
 			if request.Tenant, err = contract.ParseTenant(tenant); given("tenant") && err != nil {
@@ -50,6 +53,7 @@ are ended first. It cannot be undone. If it fails or is stopped, run it again.`,
 		},
 	}
 	cmd.Flags().StringVar(&request.Session, "session", "", "the session's `name`")
+	cmd.Flags().StringVar(&request.Run, "run", "", "the `ID` of a run that was started with no session")
 	cmd.Flags().StringVar(&tenant, "tenant", "", "the tenant's `name`")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only say what would be erased")
 	cmd.Flags().DurationVar(&request.Wait, "wait", 5*time.Minute, "how long to wait for Temporal to delete the histories")

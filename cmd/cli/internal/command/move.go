@@ -37,7 +37,7 @@ func (a *app) acceptMove(cmd *cobra.Command, args []string, o *moveOptions) (fil
 		return filter, err
 	}
 	switch selects := o.chosen.given(); {
-	case len(args) > 0 && selects:
+	case len(args) > 0 && o.chosen.givenBesidesTenant():
 		return filter, usagef("give a run's ID or flags that select runs, not both")
 	case len(args) == 0 && !selects:
 		return filter, usagef("give a run's ID, or select runs with --agent, --status, --session, --since or --error-kind")

@@ -40,7 +40,7 @@ says otherwise. Those of the fleet are started, and not followed.`,
 			if len(args) == 0 {
 				return a.retrySelected(cmd.Context(), filter, o)
 			}
-			return a.withRun(cmd.Context(), args[0], func(ctx context.Context, id string) error { return a.retry(ctx, id, o) })
+			return a.withRun(cmd.Context(), filter.Tenant.Full(args[0]), func(ctx context.Context, id string) error { return a.retry(ctx, id, o) })
 		},
 	}
 	cmd.Flags().IntVar(&o.request.At, "at", 0, "the first `step` to do again")

@@ -38,6 +38,11 @@ func bindSelection(cmd *cobra.Command) *selection {
 // given reports whether any of the flags is on the command line.
 func (s *selection) given() bool { return slices.ContainsFunc(selectionFlags, s.cmd.Flags().Changed) }
 
+// givenBesidesTenant leaves out --tenant, which beside a run's ID says whose that is.
+func (s *selection) givenBesidesTenant() bool {
+	return slices.ContainsFunc(selectionFlags, func(name string) bool { return name != "tenant" && s.cmd.Flags().Changed(name) })
+}
+
 // filter checks the flags, and gives the runs that they choose.
 func (s *selection) filter() (runs.Filter, error) {
 	for _, name := range selectionFlags {

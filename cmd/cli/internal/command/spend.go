@@ -38,6 +38,9 @@ func (a *app) spendCommand() *cobra.Command {
 			if unpriced := report.Total.UnpricedCalls; unpriced > 0 {
 				a.warn(fmt.Sprintf("the amounts leave out calls of models with no known price: %d of them", unpriced))
 			}
+			if len(report.Rows) == 0 && (query.Tenant != "" || query.Agent != "") {
+				a.warn("the ledger has nothing under that name in those days; case counts in a name")
+			}
 			return a.printResult(report, spendTable(report))
 		},
 	}

@@ -26,6 +26,8 @@ func TestBudgetAndSpendRefuseBadInput(t *testing.T) {
 		{"budget set --tenant acme --max 99999999999 --per day", 2, "to $1000000.00"},
 		{"budget remove --tenant acme --per=", 2, "--per is empty"},
 		{"budget remove --tenant acme", 1, "no such budget"},
+		{"erase --tenant acme --run=", 2, "--run is empty"},
+		{"erase --session s --run r", 2, "not both"},
 		{"spend --by run", 2, `not by "run"`},
 		{"spend --by=", 2, "at least one"},
 		{"spend --by day,day", 2, "twice"},
@@ -44,6 +46,15 @@ func TestNoStoreIsNoBudgetAndNoSpend(t *testing.T) {
 	for line, want := range map[string]string{"budget list --json": "[]\n", "spend --since 7d --json": `{"by":["agent"],"rows":[],"total":{"calls":0,`} {
 		if code, stdout, stderr := orch(t, line); code != 0 || !strings.HasPrefix(stdout, want) {
 			t.Errorf("orch %s: exit %d, %q, %q", line, code, stdout, stderr)
+		}
+	}
+}
+
+func TestSpendWarnsOfANameThatItLacks(t *testing.T) {
+	inFolder(t, nil)
+	for line, warns := range map[string]bool{"spend": false, "spend --tenant ACME": true, "spend --agent desk --json": true} {
+		if code, _, stderr := orch(t, line); code != 0 || strings.Contains(stderr, "nothing under that name") != warns {
+			t.Errorf("orch %s: exit %d, %q", line, code, stderr)
 		}
 	}
 }

@@ -32,7 +32,7 @@ Without an ID, move each open run that the flags select.`,
 			if len(args) == 0 {
 				return a.upgradeSelected(cmd.Context(), filter, o)
 			}
-			return a.withRun(cmd.Context(), args[0], func(ctx context.Context, id string) error { return a.upgrade(ctx, id, o) })
+			return a.withRun(cmd.Context(), filter.Tenant.Full(args[0]), func(ctx context.Context, id string) error { return a.upgrade(ctx, id, o) })
 		},
 	}
 	a.bindMove(cmd, &o)

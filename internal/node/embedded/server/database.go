@@ -36,6 +36,7 @@ func durableSQL(path string) *config.SQL {
 		DatabaseName: uriPath(path),
 		ConnectAttributes: map[string]string{
 			"mode": "rw", "journal_mode": "wal", "synchronous": "full", "fullfsync": "on", "busy_timeout": "10000",
+			"secure_delete": "on", // so that an erased history leaves the file
 		},
 	}
 }
