@@ -76,7 +76,7 @@ func (j *job) unreadable(p *ir.Program) (problems []error) {
 
 // hostRefusals lists the kinds of local call that a program can make and a ceiling forbids.
 func hostRefusals(p *ir.Program, ceiling toolenv.Ceiling) (refusals []error) {
-	if refusal := ceiling.Refusal(toolenv.ShellHost); refusal != nil && p.RunsCommands() {
+	if refusal := ceiling.Refusal(ir.ShellHost); refusal != nil && p.RunsCommands() {
 		refusals = append(refusals, refusal)
 	}
 	if p.RunsCommands() && p.Agents[0].Workspace() != nil && !ceiling.Unconfined {

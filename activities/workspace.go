@@ -1,7 +1,6 @@
 package activities
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/tool/confine"
 	"github.com/orchard/orchard/internal/tool/resident"
 	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/internal/tool/workspace"
@@ -90,11 +90,11 @@ func (j *job) template() (string, error) {
 	if !filepath.IsAbs(folder) {
 		folder = filepath.Join(j.workdir, filepath.FromSlash(j.code.Agents[0].Dir), folder)
 	}
-	folder = realPath(folder)
+	folder = confine.RealPath(folder)
 	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("the workspace's template %q is not a folder on this worker", from)
 	}
-	if inside, err := filepath.Rel(realPath(j.Home), folder); j.Home != "" && err == nil && filepath.IsLocal(inside) {
+	if inside, err := filepath.Rel(confine.RealPath(j.Home), folder); j.Home != "" && err == nil && filepath.IsLocal(inside) {
 		return "", fmt.Errorf("the workspace's template %q is in the data folder", from)
 	}
 	return folder, nil
@@ -103,16 +103,9 @@ func (j *job) template() (string, error) {
 // privatePaths are where a template holds the data folder or a dotenv file, which no run may see.
 func (j *job) privatePaths(template string) (paths []string) {
 	for _, private := range slices.Concat(j.env.Files(), []string{workspace.CopiesIn(j.Home), j.Home}) {
-		if path, err := filepath.Rel(template, realPath(private)); err == nil && private != "" {
+		if path, err := filepath.Rel(template, confine.RealPath(private)); err == nil && private != "" {
 			paths = append(paths, filepath.ToSlash(path))
 		}
 	}
 	return paths
-}
-
-// realPath gives a path that does not exist as it is.
-func realPath(path string) string {
-	absolute, _ := filepath.Abs(path)
-	resolved, _ := filepath.EvalSymlinks(absolute)
-	return cmp.Or(resolved, absolute)
 }

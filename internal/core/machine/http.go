@@ -45,8 +45,7 @@ func (c *workerCall) backsOff(m *Machine, t *task, result *effect.Result, respon
 	if retries.Made >= retries.Allowed || !mayRepeat || result.RetryAfterMS > maxRetryAfterMS {
 		return false
 	}
-	backoff := int64(min(firstBackoffMS<<min(retries.Made, 10), maxBackoffMS))
-	backoff += backoff * int64(m.jitter()) / 1024
+	backoff := m.backoff(retries.Made)
 	retries.Made++
 	retries.Waiting = true
 	summary := fmt.Sprintf("wait for retry %d of %d, after status %d from %s", retries.Made, retries.Allowed, status, c.Summary)

@@ -282,13 +282,17 @@ func (c *modelCall) noteFault(m *Machine, t *task, agent int, result *effect.Res
 	if c.GiveUpAt == 0 {
 		c.GiveUpAt = m.after(m.providerWait(t))
 	}
-	backoff := min(firstBackoffMS<<min(health.Faults, 10), maxBackoffMS)
-	// Runs that failed together spread out, by up to a quarter.
-	backoff += backoff * m.jitter() / 1024
+	backoff := m.backoff(health.Faults)
 	health.Faults++
 	health.Last = fault
-	health.NotBefore = max(m.after(fault.RetryAfterMS), min(m.after(int64(backoff)), c.GiveUpAt))
+	health.NotBefore = max(m.after(fault.RetryAfterMS), min(m.after(backoff), c.GiveUpAt))
 	health.Out = !fault.Retryable || health.NotBefore > c.GiveUpAt || m.Now >= c.GiveUpAt
+}
+
+// backoff gives the milliseconds to wait after some earlier faults. Runs that failed together spread out, by up to a quarter.
+func (m *Machine) backoff(faults int) int64 {
+	wait := min(firstBackoffMS<<min(faults, 10), maxBackoffMS)
+	return int64(wait + wait*m.jitter()/1024)
 }
 
 // jitter is a number below 256 that differs between runs and steps, but not on replay.

@@ -55,7 +55,7 @@ func (b Box) Environment(extra ...string) ([]string, error) {
 			return nil, err
 		}
 	}
-	ceilings := []string{filepath.Dir(resolved(b.Dir)), filepath.Dir(resolved(b.Temp))}
+	ceilings := []string{filepath.Dir(RealPath(b.Dir)), filepath.Dir(RealPath(b.Temp))}
 	own := []string{
 		"HOME=" + filepath.Join(b.Temp, "home"),
 		"TMPDIR=" + filepath.Join(b.Temp, "tmp"),
@@ -73,7 +73,7 @@ func (b Box) searchPath() string {
 	readable := b.readable()
 	var kept []string
 	for _, folder := range append(filepath.SplitList(os.Getenv("PATH")), "/usr/local/bin", "/usr/bin", "/bin") {
-		if filepath.IsAbs(folder) && !slices.Contains(kept, folder) && withinAny(resolved(folder), readable) {
+		if filepath.IsAbs(folder) && !slices.Contains(kept, folder) && withinAny(RealPath(folder), readable) {
 			kept = append(kept, folder)
 		}
 	}

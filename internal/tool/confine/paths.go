@@ -28,15 +28,15 @@ func (b Box) readable() []string {
 	var hidden []string
 	for _, path := range append([]string{home, current, os.TempDir()}, b.Hidden...) {
 		// A container's process may have "/" for its folder, which cannot mean that it has no programs.
-		if path != "" && resolved(path) != "/" {
-			hidden = append(hidden, resolved(path))
+		if path != "" && RealPath(path) != "/" {
+			hidden = append(hidden, RealPath(path))
 		}
 	}
 	var paths []string
 	for _, pattern := range system {
 		matches, _ := filepath.Glob(pattern) // the patterns are well formed
 		for _, match := range matches {
-			paths = append(paths, without(resolved(match), hidden)...)
+			paths = append(paths, without(RealPath(match), hidden)...)
 		}
 	}
 	return paths
@@ -61,8 +61,8 @@ func without(path string, hidden []string) []string {
 	return paths
 }
 
-// resolved makes a path absolute, and follows the links in as much of it as exists.
-func resolved(path string) string {
+// RealPath makes a path absolute, and follows the links in as much of it as exists.
+func RealPath(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
@@ -70,7 +70,7 @@ func resolved(path string) string {
 		return target
 	}
 	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolved(parent), filepath.Base(path))
+		return filepath.Join(RealPath(parent), filepath.Base(path))
 	}
 	return path
 }

@@ -57,7 +57,7 @@ func (b Box) run(ctx context.Context, cmd *exec.Cmd, stdout, stderr io.Writer) (
 		if requests, err = b.start(cmd); err != nil {
 			return fmt.Errorf("starting a confined command: %w", err)
 		}
-		go serveAttributes(requests, []string{resolved(b.Dir), resolved(b.Temp)})
+		go serveAttributes(requests, []string{RealPath(b.Dir), RealPath(b.Temp)})
 		return nil
 	})
 }

@@ -4,10 +4,8 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/ir"
 )
-
-// ShellHost is the ir.Tool.Host of the tools that run commands.
-const ShellHost = "shell"
 
 // Ceiling is what a worker forbids, whatever a program's policy says. The zero Ceiling trusts the program.
 type Ceiling struct {
@@ -19,9 +17,9 @@ type Ceiling struct {
 // Refusal tells why a tool with this ir.Tool.Host may not run on the worker, or is nil.
 func (c Ceiling) Refusal(host string) *effect.Failure {
 	switch {
-	case c.NoShell && host == ShellHost:
+	case c.NoShell && host == ir.ShellHost:
 		return &effect.Failure{Kind: "policy", Message: "this worker does not run shell commands: start it with --allow-shell"}
-	case c.NoMCP && strings.HasPrefix(host, "mcp:"):
+	case c.NoMCP && strings.HasPrefix(host, effect.MCPResource):
 		return &effect.Failure{Kind: "policy", Message: "this worker does not use MCP servers: start it with --allow-mcp"}
 	}
 	return nil

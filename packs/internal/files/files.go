@@ -34,7 +34,7 @@ type Options struct {
 
 // Pack gives the files pack.
 func Pack() skill.Pack {
-	return skill.Pack{Name: "files", Options: skill.SchemaOf[Options](), Skills: registry.Mark("files", ir.Traits{},
+	return skill.Pack{Name: "files", Options: skill.SchemaOf[Options](), Skills: registry.Mark(ir.FilesHost, ir.Traits{},
 		skill.Func("read_file", "Read a text file, or the text of a PDF.", readFile),
 		skill.Func("write_file", "Create a text file or replace all that it holds, making its folders if need be.", writeFile, skill.Writes),
 		skill.Func("append_file", "Add text to the end of a file, creating it if need be.", appendFile, skill.Unsafe),

@@ -17,7 +17,7 @@ import (
 
 // WorkspaceSkills gives the tools that only a workspace has. They take paths as the agent's `use files` does.
 func WorkspaceSkills() []skill.Skill {
-	return registry.Mark("files", ir.Traits{},
+	return registry.Mark(ir.FilesHost, ir.Traits{},
 		skill.Func("read_lines", "Read a range of a text file's lines, 64 KiB at most. It also reads the stdout_file or stderr_file of a command whose output was cut.", inWorkspace(readLines)),
 		skill.Func("search_files", "Find the lines that match a pattern in a folder's text files. It skips .git, links and ignored paths.", inWorkspace(searchFiles)),
 		skill.Func("edit_file", "Replace a piece of a text file. The piece must occur exactly once.", inWorkspace(editFile), skill.Writes),

@@ -31,12 +31,12 @@ var errTooMuch = fmt.Errorf("the command wrote more than %d MiB, and was stopped
 func Pack() skill.Pack {
 	const description = "Run a command with sh. Gives its exit code, and the first 24 KiB of its stdout and stderr. " +
 		"It has no input, and whatever it leaves running is stopped when it ends."
-	return skill.Pack{Name: "shell", Skills: registry.Mark(toolenv.ShellHost, ir.Traits{Shell: true}, skill.Func("run_command", description, runCommand, skill.Unsafe, skill.External))}
+	return skill.Pack{Name: "shell", Skills: registry.Mark(ir.ShellHost, ir.Traits{Shell: true}, skill.Func("run_command", description, runCommand, skill.Unsafe, skill.External))}
 }
 
 // Builtin gives the tool that the language calls.
 func Builtin() skill.Skill {
-	return registry.Mark(toolenv.ShellHost, ir.Traits{Shell: true}, skill.Func("shell", "Run a command with sh.", runWhole, skill.Writes, skill.External))[0]
+	return registry.Mark(ir.ShellHost, ir.Traits{Shell: true}, skill.Func("shell", "Run a command with sh.", runWhole, skill.Writes, skill.External))[0]
 }
 
 type commandArgs struct {

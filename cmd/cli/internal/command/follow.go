@@ -74,8 +74,8 @@ func (f *follower) wait(ctx context.Context) (*runs.Run, error) {
 	for {
 		select {
 		case <-ended:
-			f.withdraw()
-			if waitErr == nil {
+			if waitErr == nil { // After Ctrl-C, the request still waits.
+				f.withdraw()
 				f.drain()
 			}
 			return run, waitErr

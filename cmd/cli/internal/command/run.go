@@ -37,27 +37,32 @@ The run is saved as it goes. After Ctrl-C or a crash, 'orch resume' carries it o
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.file, o.words = args[0], args[1:]
-			o.hasText, o.hasSkill, o.hasID = cmd.Flags().Changed("task"), cmd.Flags().Changed("skill"), cmd.Flags().Changed("id")
+			o.noteGiven(cmd)
 			return a.run(cmd.Context(), o)
 		},
 	}
+	o.bind(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&o.text, "task", "t", "", "the `text` of the message; - reads standard input")
-	flags.StringVar(&o.skill, "skill", "", "call the skill of this `name`")
-	flags.StringArrayVar(&o.files, "file", nil, fileUsage)
 	flags.StringVar(&o.id, "id", "", "the run's `ID`; if it exists, join that run and start nothing")
 	flags.StringVar(&o.session, "session", "default", "the `name` of the session whose memory to use")
-	flags.StringVar(&o.whenBusy, "when-busy", "", whenBusyUsage)
-	bindTenant(cmd, &o.tenant, tenantUsage)
 	a.bindJSON(cmd)
 	return cmd
 }
 
-const fileUsage = "the `path` of an image or a PDF for the skill, or parameter=path; may be repeated"
+// bind adds the flags that mean the same to run and to start.
+func (o *runOptions) bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&o.text, "task", "t", "", "the `text` of the message; - reads standard input")
+	flags.StringVar(&o.skill, "skill", "", "call the skill of this `name`")
+	flags.StringArrayVar(&o.files, "file", nil, "the `path` of an image or a PDF for the skill, or parameter=path; may be repeated")
+	flags.StringVar(&o.whenBusy, "when-busy", "", "the `way` to meet an open turn in the session: queue, steer or reject")
+	bindTenant(cmd, &o.tenant, "the `name` of the customer whose run and session these are, and whose budget pays")
+}
 
-const tenantUsage = "the `name` of the customer whose run and session these are, and whose budget pays"
-
-const whenBusyUsage = "the `way` to meet an open turn in the session: queue, steer or reject"
+func (o *runOptions) noteGiven(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	o.hasText, o.hasSkill, o.hasID = flags.Changed("task"), flags.Changed("skill"), flags.Changed("id")
+}
 
 func (o runOptions) isChat() bool { return !o.hasText && !o.hasSkill }
 

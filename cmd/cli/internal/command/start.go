@@ -25,7 +25,7 @@ func (a *app) startCommand() *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.words = args[1:]
-			o.hasText, o.hasSkill, o.hasID = cmd.Flags().Changed("task"), cmd.Flags().Changed("skill"), cmd.Flags().Changed("id")
+			o.noteGiven(cmd)
 			if o.isChat() {
 				return usagef("give a message with -t, or a skill with --skill")
 			}
@@ -43,14 +43,10 @@ func (a *app) startCommand() *cobra.Command {
 			return a.reportStart(cmd.Context(), id, wait)
 		},
 	}
+	o.bind(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&o.text, "task", "t", "", "the `text` of the message; - reads standard input")
-	flags.StringVar(&o.skill, "skill", "", "call the skill of this `name`")
-	flags.StringArrayVar(&o.files, "file", nil, fileUsage)
 	flags.StringVar(&o.id, "id", "", "the run's `ID`; if it exists, start nothing")
 	flags.StringVar(&o.session, "session", "", "the `name` of the session whose memory to use (default a private one)")
-	flags.StringVar(&o.whenBusy, "when-busy", "", whenBusyUsage)
-	bindTenant(cmd, &o.tenant, tenantUsage)
 	flags.BoolVar(&wait, "wait", false, "wait for the run to end, and print its reply")
 	a.bindJSON(cmd)
 	return cmd
