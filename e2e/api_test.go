@@ -17,7 +17,7 @@ import (
 
 const tillRuns = "/v1/agents/Till/runs"
 
-func TestAPIServesRuns(t *testing.T) {
+func TestSmokeAPIServesRuns(t *testing.T) {
 	t.Parallel()
 	p := tillProject(t)
 	server, _ := p.serveAPI()

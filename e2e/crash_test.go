@@ -59,7 +59,7 @@ func nestedModel(t *testing.T, g *gate) *modeltest.Server {
 	})
 }
 
-func TestResumeAfterKillingRunAndServer(t *testing.T) {
+func TestSmokeResumeAfterKillingRunAndServer(t *testing.T) {
 	t.Parallel()
 	g := newGate()
 	server := nestedModel(t, g)

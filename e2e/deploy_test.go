@@ -9,7 +9,7 @@ import (
 	"github.com/orchard/orchard/internal/testkit/modeltest"
 )
 
-func TestDeployStartAndRollBack(t *testing.T) {
+func TestSmokeDeployStartAndRollBack(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, files{"main.orch": greeter, "next.orch": strings.Replace(greeter, "Hello", "Howdy", 1), "broken.orch": "agent {"})
 	p.orch("deploy", "main.orch", "broken.orch").wantError(2, "broken.orch:1")

@@ -23,7 +23,7 @@ func examplesProject(t *testing.T) *project {
 	return p
 }
 
-func TestExamplesAreFormattedAndTested(t *testing.T) {
+func TestSmokeExamplesAreFormattedAndTested(t *testing.T) {
 	p := examplesProject(t)
 	sources, err := filepath.Glob(p.path("*.orch"))
 	must(t, err)
@@ -40,7 +40,7 @@ func TestExampleTourSurvivesAKill(t *testing.T) {
 	p.orch("resume").wantCode(0).wantStdout("Two slow days at Saltmarsh Bay, for 170.\n")
 }
 
-func TestExampleDeskRefundsAndIsRecorded(t *testing.T) {
+func TestSmokeExampleDeskRefundsAndIsRecorded(t *testing.T) {
 	p := examplesProject(t)
 	desk := p.start("run", "desk.orch", "-t", "My order came broken.", "--id", "mail")
 	desk.says("the order's number")
@@ -63,7 +63,7 @@ func TestExampleDeskRefundsAndIsRecorded(t *testing.T) {
 	}
 }
 
-func TestExampleInvoiceIsMendedAndPaidOnce(t *testing.T) {
+func TestSmokeExampleInvoiceIsMendedAndPaidOnce(t *testing.T) {
 	p := examplesProject(t)
 	p.orch("run", "invoice.orch", "-t", "3 oak planks", "--id", "bill").wantError(1, "orch retry bill")
 	p.write(files{"mended.orch": strings.ReplaceAll(p.read("invoice.orch"), "notes[2]", "notes[1]")})
@@ -93,8 +93,8 @@ func TestExampleDigestRunsOnItsSchedule(t *testing.T) {
 
 var fencedCode = regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
 
-// TestDocsSnippetsCompile takes each as a file, or as an agent's members.
-func TestDocsSnippetsCompile(t *testing.T) {
+// TestSmokeDocsSnippetsCompile takes each as a file, or as an agent's members.
+func TestSmokeDocsSnippetsCompile(t *testing.T) {
 	pages, err := filepath.Glob("../docs/*.md")
 	must(t, err)
 	catalog, checked := append(packs.Catalog(), ir.Pack{Name: "library"}), 0

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -29,6 +30,9 @@ func TestMain(m *testing.M) {
 }
 
 func buildAndRun(m *testing.M) (code int, err error) {
+	if err := chooseTests(); err != nil {
+		return 0, err
+	}
 	if scratch, err = os.MkdirTemp("", "orch-e2e-"); err != nil {
 		return 0, err
 	}
@@ -40,6 +44,15 @@ func buildAndRun(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	return m.Run(), nil
+}
+
+// chooseTests leaves all but the smoke tests out of a short run, unless -run names others.
+func chooseTests() error {
+	flag.Parse()
+	if !testing.Short() || flag.Lookup("test.run").Value.String() != "" {
+		return nil
+	}
+	return flag.Set("test.run", "^TestSmoke")
 }
 
 func findOrBuild() (string, error) {

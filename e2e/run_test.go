@@ -47,7 +47,7 @@ const moody = `agent Moody {
 }
 `
 
-func TestOutcomes(t *testing.T) {
+func TestSmokeOutcomes(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, files{"main.orch": moody})
 	p.orch("run", "main.orch", "-t", "throw", "--id", "failed").
@@ -86,7 +86,7 @@ func TestSameIDStartsNothing(t *testing.T) {
 	p.orch("run", "main.orch", "-t", "c").wantReply("2 c")
 }
 
-func TestChat(t *testing.T) {
+func TestSmokeChat(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, files{"main.orch": moody})
 	p.pipe("one\r\n\ntwo", "run", "main.orch").wantReply("1 1 true\n1 2 true")
