@@ -15,7 +15,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/orchard/orchard/activities/internal/recall"
-	"github.com/orchard/orchard/activities/internal/transcript"
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/ir"
@@ -29,6 +28,7 @@ import (
 	"github.com/orchard/orchard/internal/tool/resident"
 	"github.com/orchard/orchard/internal/tool/toolenv"
 	"github.com/orchard/orchard/internal/tool/workspace"
+	"github.com/orchard/orchard/internal/transcript"
 )
 
 // Config is what a worker gives its activities. Store and Registry are required.
@@ -211,7 +211,7 @@ func (j *job) perform(ctx context.Context) (effect.Result, error) {
 type permanent struct{ error }
 
 func isPermanent(err error) bool {
-	return errors.As(err, new(permanent)) || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDamaged)
+	return errors.As(err, new(permanent)) || errors.As(err, new(transcript.Unshowable)) || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDamaged)
 }
 
 // failed gives an error for the program to catch, of the given kind unless it has its own.

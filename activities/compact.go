@@ -8,7 +8,7 @@ import (
 
 func (j *job) compact(ctx context.Context) (effect.Result, error) {
 	ask := j.Compact
-	whole, err := j.conversation(ctx, &effect.ModelCall{Transcript: ask.Transcript, System: ask.System, Tools: ask.Tools, Messages: ask.Messages})
+	whole, err := j.transcripts.Continue(ctx, &effect.ModelCall{Transcript: ask.Transcript, System: ask.System, Tools: ask.Tools, Messages: ask.Messages}, j.redactor)
 	if isPermanent(err) {
 		return failed("runtime", err), nil
 	} else if err != nil {

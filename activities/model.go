@@ -7,10 +7,10 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/orchard/orchard/activities/internal/transcript"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/provider"
 	"github.com/orchard/orchard/internal/provider/providers"
+	"github.com/orchard/orchard/internal/transcript"
 )
 
 // A reply has been paid for, so saving its transcript gets a few quick tries, and never holds it up for long.
@@ -32,7 +32,7 @@ func (j *job) callModel(ctx context.Context) effect.Result {
 	if err != nil {
 		return fault(err, false)
 	}
-	conversation, err := j.conversation(ctx, call)
+	conversation, err := j.transcripts.Continue(ctx, call, j.redactor)
 	if err != nil {
 		return fault(err, !isPermanent(err))
 	}
@@ -52,9 +52,9 @@ func (j *job) callModel(ctx context.Context) effect.Result {
 	if answer == nil {
 		return result
 	}
-	answer.Text, answer.Calls = j.redactor.Text(answer.Text), j.cleanCalls(answer.Calls)
+	answer.Text, answer.Calls = j.redactor.Text(answer.Text), transcript.CleanCalls(j.redactor, answer.Calls)
 	if call.Keep {
-		reply.Message.Message = j.cleanMessage(reply.Message.Message)
+		reply.Message.Message = transcript.CleanMessage(j.redactor, reply.Message.Message)
 		reply.Message.Opaque.Data = string(j.redactor.JSON([]byte(reply.Message.Opaque.Data)))
 		conversation.Messages = append(conversation.Messages, reply.Message)
 		answer.Transcript = j.save(ctx, conversation)
@@ -64,12 +64,7 @@ func (j *job) callModel(ctx context.Context) effect.Result {
 
 // complete sends the request, and shows the reply's text as it comes.
 func (j *job) complete(ctx context.Context, model provider.Provider, conversation *transcript.Conversation) (provider.Reply, *effect.ModelFault) {
-	call, shown := j.Model, j.redactor.Stream()
-	request := provider.Request{
-		System: conversation.System, Tools: conversation.Tools, Messages: conversation.Messages,
-		Schema: call.Schema, SchemaName: call.SchemaName,
-		MaxTokens: call.MaxTokens, Temperature: call.Temperature, Effort: call.Effort, Quirks: call.Quirks, Turn: call.Turn,
-	}
+	request, shown := conversation.Request(j.Model), j.redactor.Stream()
 	if j.OnText != nil {
 		request.OnText = func(delta string) { j.show(shown.Next(delta)) }
 	}
@@ -103,37 +98,10 @@ func (j *job) provider() (provider.Provider, error) {
 	return providers.New(cfg)
 }
 
-// conversation gives what to send. It is redacted first, so that the model sees just what is stored.
-func (j *job) conversation(ctx context.Context, call *effect.ModelCall) (*transcript.Conversation, error) {
-	c, err := j.transcripts.Load(ctx, call.Transcript)
-	if err != nil {
-		return nil, err
-	}
-	if call.Transcript == "" || call.System != "" {
-		c.Open(j.redactor.Text(call.System), call.Tools)
-	}
-	for _, m := range call.Messages {
-		c.Messages = append(c.Messages, provider.Message{Message: j.cleanMessage(m)})
-	}
-	return c, nil
-}
-
 func (j *job) show(text string) {
 	if text != "" && j.OnText != nil {
 		j.OnText(j.workflowID, j.Step, text)
 	}
-}
-
-func (j *job) cleanMessage(m effect.Message) effect.Message {
-	m.Text, m.Calls, m.CallID = j.redactor.Text(m.Text), j.cleanCalls(m.Calls), j.redactor.Text(m.CallID)
-	return m
-}
-
-func (j *job) cleanCalls(calls []effect.Call) (clean []effect.Call) {
-	for _, c := range calls {
-		clean = append(clean, effect.Call{ID: j.redactor.Text(c.ID), Name: j.redactor.Text(c.Name), Args: string(j.redactor.JSON([]byte(c.Args)))})
-	}
-	return clean
 }
 
 // save gives the conversation's reference, or nothing if the store will not take it.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/orchard/orchard/activities/internal/transcript"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/provider/prices"
 	"github.com/orchard/orchard/internal/store"
+	"github.com/orchard/orchard/internal/transcript"
 )
 
 // modelRequest makes the one request of a model call, with the job's MaxTokens as it then is.

@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"internal/lru", "internal/text", "internal/pdf"},
 	{"internal/core"},
 	{"compiler", "internal/secret", "internal/store", "internal/provider", "internal/document"},
-	{"internal/tool/resident"},
+	{"internal/tool/resident", "internal/transcript"},
 	{"internal/tool/toolenv"},
 	{"packs/skill"},
 	{"internal/tool"},

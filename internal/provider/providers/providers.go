@@ -3,6 +3,8 @@ package providers
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/orchard/orchard/internal/core/ir"
 	"github.com/orchard/orchard/internal/provider"
@@ -23,4 +25,17 @@ func New(cfg provider.Config) (provider.Provider, error) {
 		return openai.New(cfg)
 	}
 	return nil, fmt.Errorf("the provider %q is not supported", cfg.Provider)
+}
+
+// Reasoning gives as much of a reply's reasoning as the named provider has kept in words.
+func Reasoning(name string, kept provider.Opaque) string {
+	var thoughts []string
+	switch ir.ProviderNamed(name).Protocol {
+	case ir.AnthropicProtocol:
+		thoughts = anthropic.Thoughts(kept)
+	case ir.OpenAIProtocol:
+		thoughts = openai.Thoughts(kept)
+	case ir.MockProtocol:
+	}
+	return strings.Join(slices.DeleteFunc(thoughts, func(text string) bool { return text == "" }), "\n\n")
 }

@@ -69,6 +69,11 @@ func (s Source) Load(ctx context.Context, workflow, runID string) (*Execution, e
 	return e, e.Resolve(ctx, func() (converter.ExternalStorage, error) { return s.Storage, nil })
 }
 
+// LoadClaims reads one execution, and leaves its large payloads as claims: see Decode.
+func (s Source) LoadClaims(ctx context.Context, workflow, runID string) (*Execution, error) {
+	return load(ctx, s.Client, workflow, runID, false)
+}
+
 func load(ctx context.Context, c client.Client, workflow, runID string, startOnly bool) (*Execution, error) {
 	e := &Execution{Workflow: workflow, RunID: runID}
 	for events := c.GetWorkflowHistory(ctx, workflow, runID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {

@@ -49,6 +49,11 @@ func (e *Execution) previous(ctx context.Context, c client.Client) (runID string
 	return cmp.Or(runID, retry.From), nil
 }
 
+// Before gives the run ID of the execution that one continues, or "" if the run began with it.
+func (s Source) Before(ctx context.Context, e *Execution) (runID string, err error) {
+	return e.previous(ctx, s.Client)
+}
+
 // EndOf follows an execution through its rollovers and resets, to the last, and tells when that began.
 func (s Source) EndOf(ctx context.Context, workflow, runID string) (last string, began time.Time, err error) {
 	for {
