@@ -22,7 +22,7 @@ type commandHelp struct {
 }
 
 var (
-	subcommandList = regexp.MustCompile(`(?s)Available Commands:\n(.*?)\n\n`)
+	subcommandLine = regexp.MustCompile(`(?m)^  ([a-z]+) +[A-Z][a-z]`)
 	flagLine       = regexp.MustCompile(`(?m)^  (?:-(\w), |    )--([\w-]+)( \S+)?  +(.*)$`)
 	// Cobra writes "(default 5s)", and a setting's own text "(ORCH_HOME, default .orchard)".
 	flagPreset = regexp.MustCompile(`\(((?:\w+, )?default .*|[A-Z_]+)\)$`)
@@ -32,10 +32,8 @@ func helpOf(p *project, command []string) commandHelp {
 	p.t.Helper()
 	text := p.orch(append(slices.Clone(command), "--help")...).wantCode(0).stdout
 	help := commandHelp{flags: map[string]flagHelp{}}
-	if list := subcommandList.FindStringSubmatch(text); list != nil {
-		for line := range strings.Lines(list[1]) {
-			help.subcommands = append(help.subcommands, strings.Fields(line)[0])
-		}
+	for _, parts := range subcommandLine.FindAllStringSubmatch(text, -1) {
+		help.subcommands = append(help.subcommands, parts[1])
 	}
 	for _, parts := range flagLine.FindAllStringSubmatch(text, -1) {
 		shorthand, name, value, usage := parts[1], parts[2], parts[3], parts[4]

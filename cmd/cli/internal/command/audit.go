@@ -31,7 +31,7 @@ func (a *app) auditCommand() *cobra.Command {
 	var fromFiles bool
 	cmd := &cobra.Command{
 		Use:     "audit ID | --history FILE...",
-		Short:   "Replay a run, and check its history and every decision of policy",
+		Short:   "Replay a run, and check its history and its policy's decisions",
 		Example: "  orch audit desk-4fq2",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -14,7 +14,7 @@ func (a *app) checkCommand() *cobra.Command {
 	var strict bool
 	cmd := &cobra.Command{
 		Use:     "check FILE...",
-		Short:   "Report every error and warning in programs",
+		Short:   "Check programs, and list their errors and warnings",
 		Example: "  orch check desk.orch",
 		Args:    cobra.MinimumNArgs(1),
 		RunE:    func(_ *cobra.Command, paths []string) error { return a.check(paths, strict) },

@@ -16,7 +16,7 @@ func (a *app) deployCommand() *cobra.Command {
 	var rollback, reset, dryRun, upgrade bool
 	cmd := &cobra.Command{
 		Use:     "deploy FILE... | --rollback AGENT | --reset-spend AGENT",
-		Short:   "Make programs their agents' current versions",
+		Short:   "Deploy programs as their agents' current versions",
 		Example: "  orch deploy desk.orch\n  orch deploy desk.orch --dry-run\n  orch deploy desk.orch --upgrade\n  orch deploy --rollback Desk",
 		Long: `Check every file, then store each as its agent's current version and bring its
 schedule up to date. Runs in flight keep the version that they began with,
@@ -191,7 +191,7 @@ func (a *app) sayIfCapped(versions ...service.Version) {
 func (a *app) agentsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "agents",
-		Short:   "List the deployed agents' versions, and what their triggers have spent",
+		Short:   "List the deployed agents, their versions and triggers' spend",
 		Example: "  orch agents",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

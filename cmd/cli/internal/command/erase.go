@@ -20,7 +20,7 @@ func (a *app) eraseCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "erase [--tenant T] [--session S | --run ID] [--dry-run]",
-		Short: "Remove all of a session or a tenant, from the store and from Temporal",
+		Short: "Delete a session, a tenant or a run from the store and Temporal",
 		Long: `Remove a session, a tenant, or with both flags that tenant's session: memory,
 vectors, transcripts, files, workspaces, forks and Temporal's histories. Open runs
 are ended first. It cannot be undone. If it fails or is stopped, run it again.`,

@@ -22,7 +22,7 @@ func (a *app) filesCommand() *cobra.Command {
 	var o filesOptions
 	cmd := &cobra.Command{
 		Use:   "files ID [--at STEP] [--diff | --out DIR]",
-		Short: "List a run's workspace, show what changed in it, or write it out",
+		Short: "List a run's workspace, show its changes, or write it out",
 		Example: `  orch files mender-4fq2 --diff
   orch files mender-4fq2 --at 7 --out before`,
 		Args: cobra.ExactArgs(1),

@@ -18,7 +18,7 @@ func (a *app) gcCommand() *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:     "gc [--dry-run]",
-		Short:   "Delete stored data of runs that Temporal no longer has",
+		Short:   "Delete the stored data of runs that Temporal no longer has",
 		Example: "  orch gc --dry-run",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

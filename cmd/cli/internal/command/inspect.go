@@ -124,7 +124,7 @@ func state(run runs.Summary) string {
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status ID",
-		Short:   "Show where a run is and what it has spent",
+		Short:   "Show where a run is, and what it has spent",
 		Example: "  orch status desk-4fq2 --json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

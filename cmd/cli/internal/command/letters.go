@@ -22,7 +22,7 @@ func (a *app) approveCommand() *cobra.Command {
 	draft := service.Draft{Letter: effect.Letter{Kind: effect.ApprovalLetter, Approve: new(true)}}
 	cmd := a.letterCommand(&draft, func(args []string) { draft.ID = args[1] }, &cobra.Command{
 		Use:     "approve RUN REQUEST",
-		Short:   "Let a run do what it has asked to",
+		Short:   "Approve a run's request, with or without edits",
 		Long:    "Let a run do what it has asked to. 'orch approvals' lists the requests. Only the first answer counts.",
 		Example: "  orch approve desk-4fq2 a7\n  orch approve desk-4fq2 a7 --set 'amount=$40'",
 		Args:    cobra.ExactArgs(2),
@@ -35,7 +35,7 @@ func (a *app) denyCommand() *cobra.Command {
 	draft := service.Draft{Letter: effect.Letter{Kind: effect.ApprovalLetter, Approve: new(false)}}
 	cmd := a.letterCommand(&draft, func(args []string) { draft.ID = args[1] }, &cobra.Command{
 		Use:     "deny RUN REQUEST",
-		Short:   "Refuse what a run has asked to do",
+		Short:   "Deny a run's request",
 		Long:    "Refuse what a run has asked to do. 'orch approvals' lists the requests. Only the first answer counts.",
 		Example: `  orch deny desk-4fq2 a7 --reason "It was refunded in May."`,
 		Args:    cobra.ExactArgs(2),
@@ -74,7 +74,7 @@ func (a *app) steerCommand() *cobra.Command {
 	draft := service.Draft{Letter: effect.Letter{Kind: effect.SteerLetter}}
 	cmd := a.letterCommand(&draft, func(args []string) { draft.Text = args[1] }, &cobra.Command{
 		Use:         "steer RUN TEXT",
-		Short:       "Add a message to a run's delegation",
+		Short:       "Send a message to a run's model while it works",
 		Long:        "Add a user's message to the next request of the run's outermost open delegation.",
 		Example:     `  orch steer desk-4fq2 "Actually, send a voucher."`,
 		Args:        cobra.ExactArgs(2),
@@ -88,7 +88,7 @@ func (a *app) stopCommand() *cobra.Command {
 	draft := service.Draft{Letter: effect.Letter{Kind: effect.StopLetter}}
 	return a.letterCommand(&draft, func([]string) {}, &cobra.Command{
 		Use:   "stop RUN",
-		Short: "End a run's turn early, and keep what it has done",
+		Short: "End a run early, and commit its turn",
 		Long: `End a run's delegations at their next safe point, deny what waits, and commit the
 turn so far. 'orch cancel' ends a run without committing it.`,
 		Example: "  orch stop desk-4fq2",

@@ -9,7 +9,7 @@ import (
 func (a *app) lspCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "lsp",
-		Short:   "Serve an editor by the Language Server Protocol, on standard input and output",
+		Short:   "Serve an editor by the Language Server Protocol",
 		Example: "  orch lsp",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -18,7 +18,7 @@ func (a *app) mcpCommand() *cobra.Command {
 	var role string
 	cmd := &cobra.Command{
 		Use:     "mcp FILE",
-		Short:   "Serve an agent and its skills as MCP tools, on standard input and output",
+		Short:   "Serve an agent and its skills as tools to an MCP client",
 		Example: "  orch mcp /srv/desk/desk.orch --home /srv/desk/.orchard",
 		Long: `Serve the file's agent to the MCP client that starts this command. It needs no other
 process and deploys nothing. A run that is open when it exits is carried on by the next

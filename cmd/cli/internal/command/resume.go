@@ -11,7 +11,7 @@ import (
 func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "resume [ID]",
-		Short:   "Carry an interrupted run on, and print its reply",
+		Short:   "Continue an interrupted run, and print its reply",
 		Example: "  orch resume\n  orch resume desk-4fq2",
 		Long: `Carry an interrupted run on, and print its reply. With no ID, take the latest.
 The run keeps the program that it began with, whatever has become of the file.`,

@@ -87,6 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "orch",
 		Short:         "Run Orchard agents durably",
+		Example:       "  orch new desk\n  orch run desk.orch -t hello",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		Version:       versionLine(),
@@ -97,25 +98,33 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
 	a.bind(root)
-	root.AddCommand(
-		a.newCommand(), a.fmtCommand(), a.infoCommand(), a.testCommand(), a.versionCommand(),
-		a.traceCommand(), a.forkCommand(), a.filesCommand(),
-		a.checkCommand(), a.compileCommand(), a.lspCommand(), a.mcpCommand(),
-		a.runCommand(), a.resumeCommand(), a.retryCommand(), a.upgradeCommand(),
-		a.runsCommand(), a.statusCommand(), a.watchCommand(), a.cancelCommand(),
-		a.approvalsCommand(), a.approveCommand(), a.denyCommand(),
-		a.answerCommand(), a.sendCommand(), a.steerCommand(), a.stopCommand(),
-		a.tokenCommand(),
-		a.gcCommand(), a.eraseCommand(),
-		a.budgetCommand(), a.spendCommand(),
-		a.auditCommand(),
-		a.memoryCommand(),
-		a.doctorCommand(),
-		a.deployCommand(), a.agentsCommand(), a.startCommand(), a.serveCommand(),
-		a.workerCommand(), a.devCommand(), a.apiCommand(),
-	)
+	addGroup(root, "Write an agent",
+		a.newCommand(), a.checkCommand(), a.fmtCommand(), a.testCommand(), a.infoCommand(), a.compileCommand(), a.lspCommand())
+	addGroup(root, "Start, continue or end a run",
+		a.runCommand(), a.startCommand(), a.resumeCommand(), a.retryCommand(), a.upgradeCommand(), a.forkCommand(), a.cancelCommand())
+	addGroup(root, "Talk to a run",
+		a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.sendCommand(), a.steerCommand(), a.stopCommand())
+	addGroup(root, "See what happened",
+		a.runsCommand(), a.statusCommand(), a.watchCommand(), a.traceCommand(), a.filesCommand(), a.auditCommand())
+	addGroup(root, "Serve agents",
+		a.devCommand(), a.serveCommand(), a.deployCommand(), a.agentsCommand(), a.workerCommand(), a.apiCommand(), a.mcpCommand())
+	addGroup(root, "Manage access, spend and data",
+		a.tokenCommand(), a.budgetCommand(), a.spendCommand(), a.memoryCommand(), a.eraseCommand(), a.gcCommand())
+	const help = "Get help"
+	addGroup(root, help, a.doctorCommand(), a.versionCommand())
+	root.SetHelpCommandGroupID(help)
+	root.SetCompletionCommandGroupID(help)
 	a.bindUnconfined(root)
 	return root
+}
+
+// addGroup adds commands that the help lists together, under the job that they do.
+func addGroup(root *cobra.Command, job string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: job, Title: job + ":"})
+	for _, command := range commands {
+		command.GroupID = job
+	}
+	root.AddCommand(commands...)
 }
 
 const (

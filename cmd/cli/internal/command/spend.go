@@ -22,7 +22,7 @@ func (a *app) spendCommand() *cobra.Command {
 	var o spendOptions
 	cmd := &cobra.Command{
 		Use:   "spend [--by tenant|agent|model|day]",
-		Short: "Report what models have cost, from the ledger",
+		Short: "Show what models have cost, by tenant, agent, model or day",
 		Example: `  orch spend --by tenant --since 2026-03-01 --until 2026-03-31
   orch spend --by day,model --tenant acme --since 7d --json`,
 		Args: cobra.NoArgs,

@@ -17,7 +17,7 @@ func (a *app) workerCommand() *cobra.Command {
 	var o workerOptions
 	cmd := &cobra.Command{
 		Use:     "worker [--agents DIR]",
-		Short:   "Serve the deployed agents on the shared task queue",
+		Short:   "Do the deployed agents' runs, from the shared task queue",
 		Example: "  orch worker --agents agents --allow-env SHOP_KEY",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), o) },
