@@ -1,4 +1,4 @@
-// Package manual_test runs the examples of the tutorial and of the pages on the language and the library, in the machine alone.
+// Package manual_test checks the manual: its links, and the examples of the tutorial, the language and the library, which run in the machine alone.
 package manual_test
 
 import (
