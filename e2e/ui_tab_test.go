@@ -15,11 +15,21 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// tab is a page of Temporal's UI in Chromium, which can reach loopback only.
+// tab is a page of Temporal's UI, or of the console, in Chromium, which can reach loopback only.
 type tab struct {
 	t    *testing.T
 	ctx  context.Context
-	base string // of the list of runs
+	base string // of the UI's list of runs, or of the console
+}
+
+func chromiumOptions(chromium string) []chromedp.ExecAllocatorOption {
+	return []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(chromium), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-dev-shm-usage", true), chromedp.Flag("lang", "en-US"),
+		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("force-prefers-reduced-motion", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+	}
 }
 
 func openUI(t *testing.T, p *project) tab {
@@ -31,12 +41,7 @@ func openUI(t *testing.T, p *project) tab {
 
 	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
 	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx,
-		chromedp.ExecPath(chromium), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-dev-shm-usage", true), chromedp.Flag("lang", "en-US"),
-		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("force-prefers-reduced-motion", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	ctx, cancel = chromedp.NewExecAllocator(ctx, chromiumOptions(chromium)...)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx, chromedp.WithErrorf(t.Logf))
 	t.Cleanup(cancel)
@@ -99,7 +104,7 @@ func (b tab) shows(expression string, parts ...string) (text string) {
 func (b tab) click(label string) {
 	b.t.Helper()
 	b.shows(fmt.Sprintf(`(() => {
-		const found = [...document.querySelectorAll("a, button, [role=menuitem], [role=option]")]
+		const found = [...document.querySelectorAll("a, button, summary, [role=menuitem], [role=option]")]
 			.find(e => e.checkVisibility({visibilityProperty: true}) && !e.disabled && e.innerText.trim() === %q)
 		found?.focus()
 		found?.click()

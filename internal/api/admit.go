@@ -68,33 +68,44 @@ func (s *server) authenticate(r *http.Request) (guest, error) {
 	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
 		return guest{}, huma.Error401Unauthorized("send a token in the header 'Authorization: Bearer TOKEN'; 'orch token create' makes one")
 	}
+	return s.holderOf(r.Context(), secret)
+}
+
+func (s *server) holderOf(ctx context.Context, secret string) (guest, error) {
 	token := sha256.Sum256([]byte(secret))
-	if subtle.ConstantTimeCompare([]byte(secret), []byte(s.OwnToken)) == 1 {
+	if s.OwnToken != "" && subtle.ConstantTimeCompare([]byte(secret), []byte(s.OwnToken)) == 1 {
 		return guest{s.OwnCaller, token}, nil
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), workPatience)
+	ctx, cancel := context.WithTimeout(ctx, workPatience)
 	defer cancel()
 	caller, err := s.service.Authenticate(ctx, secret)
 	return guest{caller, token}, err
 }
 
-// readBody takes in the whole body, so that every protocol has the same limits and no handler waits for a slow client.
+// readBody is bufferBody for a body that must be text.
 func readBody(w http.ResponseWriter, r *http.Request) error {
+	body, err := bufferBody(w, r)
+	if err == nil && !utf8.Valid(body) { // Go's JSON decoder would change the text without a word.
+		return huma.Error400BadRequest("the body is not valid UTF-8")
+	}
+	return err
+}
+
+// bufferBody takes in the whole body, so that every protocol has the same limits and no handler waits for a slow client.
+func bufferBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	tooLarge := huma.NewError(http.StatusRequestEntityTooLarge, fmt.Sprintf("a request's body may have at most %d MiB", maxBodyBytes>>20))
 	if r.ContentLength > maxBodyBytes {
-		return tooLarge
+		return nil, tooLarge
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	switch {
 	case errors.As(err, new(*http.MaxBytesError)):
-		return tooLarge
+		return nil, tooLarge
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return huma.NewError(http.StatusRequestTimeout, fmt.Sprintf("a request must arrive within %s", readPatience))
+		return nil, huma.NewError(http.StatusRequestTimeout, fmt.Sprintf("a request must arrive within %s", readPatience))
 	case err != nil:
-		return huma.Error400BadRequest("the body could not be read: " + err.Error())
-	case !utf8.Valid(body): // Go's JSON decoder would change the text without a word.
-		return huma.Error400BadRequest("the body is not valid UTF-8")
+		return nil, huma.Error400BadRequest("the body could not be read: " + err.Error())
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	return nil
+	return body, nil
 }

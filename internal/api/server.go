@@ -53,7 +53,7 @@ type server struct {
 // New gives the API of a service that has connected. Its streams end with ctx.
 func New(ctx context.Context, svc *service.Service, options Options) http.Handler {
 	s := newServer(ctx, svc, options)
-	return withWriteDeadlines(allowOrigins(s.Origins, s.admit(http.HandlerFunc(s.dispatch))))
+	return withWriteDeadlines(s.withConsole(allowOrigins(s.Origins, s.admit(http.HandlerFunc(s.dispatch)))))
 }
 
 // Document gives the OpenAPI document, and needs no service.

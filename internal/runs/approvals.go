@@ -49,11 +49,15 @@ func SameRequests(a, b []effect.Approval) bool {
 }
 
 // AllAsking gives, as Asking does, each run that has a request to answer.
-func (s *Service) AllAsking(ctx context.Context) ([]*Run, error) {
+func (s *Service) AllAsking(ctx context.Context) ([]*Run, error) { return s.AskingFor(ctx, "") }
+
+// AskingFor is AllAsking for one tenant's runs, or with none for all.
+func (s *Service) AskingFor(ctx context.Context, tenant contract.Tenant) ([]*Run, error) {
 	ids, err := s.maybeAsking(ctx)
 	if err != nil {
 		return nil, err
 	}
+	ids = slices.DeleteFunc(ids, func(id string) bool { return tenant != "" && contract.TenantOf(id) != tenant })
 	var asking []*Run
 	for _, id := range ids {
 		switch run, err := s.Asking(ctx, id); {

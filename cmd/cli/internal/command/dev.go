@@ -77,7 +77,7 @@ func (a *app) dev(ctx context.Context, dir, listen string, web apiOptions) error
 	defer w.Stop()
 	token, stopAPI := a.startDevAPI(ctx, listener, web.Options)
 	defer stopAPI()
-	const banner = "Temporal UI:     %s\nTemporal server: %s\nTask queue:      %s\nAPI:             http://%s\nAPI token:       %s"
+	const banner = "Temporal UI:     %s\nTemporal server: %s\nTask queue:      %s\nAPI:             http://%s\nAPI token:       %s\nConsole:         http://%[4]s/console/"
 	if err := a.print(fmt.Sprintf(banner, url, a.service.Node.Address, a.service.Queue, listener.Addr(), token)); err != nil {
 		return err
 	}
