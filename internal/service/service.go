@@ -12,6 +12,7 @@ import (
 	"github.com/orchard/orchard/internal/node"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/runs/live"
+	"github.com/orchard/orchard/internal/runs/trace"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/tool/registry"
 	"github.com/orchard/orchard/packs"
@@ -30,9 +31,10 @@ type Service struct {
 	AllowUnconfined bool
 
 	// These are nil until the service has connected.
-	Node *node.Connection
-	Runs *runs.Service
-	hub  *live.Hub
+	Node   *node.Connection
+	Runs   *runs.Service
+	hub    *live.Hub
+	traces *trace.Cache
 
 	loneStore *store.Store // opened for a use case that needs no Temporal
 }
@@ -83,7 +85,7 @@ func (s *Service) connect(ctx context.Context, existing bool) error {
 	}
 	s.Node = c
 	s.Runs = &runs.Service{Client: c.Client, Namespace: c.Namespace, Storage: c.Storage, Store: c.Store, Claims: runs.Claims(filepath.Join(s.Home, "runs"))}
-	s.hub = live.NewHub(s.Runs)
+	s.hub, s.traces = live.NewHub(s.Runs), trace.NewCache(s.Runs.History())
 	return nil
 }
 

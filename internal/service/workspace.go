@@ -7,6 +7,8 @@ import (
 	"github.com/orchard/orchard/internal/tool/workspace"
 )
 
+var errNoStoreOfFiles = errors.New("a run's files are in its store: set ORCH_STORE or ORCH_HOME as its worker has them")
+
 // Workspace is a run's files at one time.
 type Workspace struct {
 	*workspace.Tree
@@ -37,7 +39,7 @@ func (s *Service) Workspace(ctx context.Context, id string, step int) (*Workspac
 	case hash == "":
 		return nil, refuse(NotFound, "run %s has no workspace: its agent lacks `use workspace`, or has not touched a file yet", id)
 	case s.Node.Store == nil:
-		return nil, errors.New("a run's files are in its store: set ORCH_STORE or ORCH_HOME as its worker has them")
+		return nil, errNoStoreOfFiles
 	}
 	tree, err := workspace.Load(ctx, s.Node.Store, hash)
 	if err != nil {

@@ -88,7 +88,8 @@ func (r *Reader) callOf(ctx context.Context, asked effect.Request, result *effec
 	if result == nil {
 		result = new(effect.Result)
 	} else {
-		call.Outcome, call.Error = describe(new(Node), *result)
+		ended := describe(*result)
+		call.Outcome, call.Error = ended.outcome, ended.text
 	}
 	if call.Outcome == "ok" || result.Reply != nil {
 		call.Error = ""

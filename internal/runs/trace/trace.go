@@ -5,16 +5,17 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
-	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
 	"github.com/orchard/orchard/internal/core/policy"
-	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs/history"
 )
 
-const maxText = 500
+const (
+	maxText   = 500
+	maxIndent = 20
+)
 
 // Node is one step. Its spend and tokens include those of the steps beneath it.
 type Node struct {
@@ -35,72 +36,158 @@ type Node struct {
 	By           string       `json:"by,omitempty"`       // who answered it, or sent it
 	Model        string       `json:"model,omitempty"`    // the `model` block that was called, unless it is the default
 
-	Depth int `json:"-"`
-	price policy.Price
-	told  bool // a record has told how this wait ended
+	Depth    int          `json:"-"`
+	OwnSpend policy.Money `json:"-"` // without that of the steps beneath it
+	IsEffect bool         `json:"-"` // the machine asked the world for it, unlike a declared tool or a skill
+	price    policy.Price
+	told     bool // a record has told how this wait ended
 }
 
-type builder struct {
-	nodes  map[int]*Node
-	origin int64
-	now    int64 // of the latest event
-	open   func(now int64) []effect.Record
+// Indent is how far a step is set in, which stops growing in deep recursion.
+func (n *Node) Indent() int { return min(n.Depth, maxIndent) }
+
+// IsModelCall reports whether the step is one request to a model.
+func (n *Node) IsModelCall() bool { return n.Kind == "gen" || n.Kind == "model" }
+
+// IsRequest reports whether the step asks a person. Its Name is then the request's ID, and its Args what it asks.
+func (n *Node) IsRequest() bool { return n.Kind == "approval" || n.Kind == effect.AskKind }
+
+// Duration writes milliseconds as briefly as is useful.
+func Duration(ms int64) string {
+	d := time.Duration(ms) * time.Millisecond
+	if d >= time.Minute {
+		d = d.Round(time.Second)
+	}
+	return d.String()
+}
+
+// Trace is what a run's history tells.
+type Trace struct {
+	// Nodes has each step after its parent and its earlier siblings' trees.
+	Nodes []*Node
+	// MS is the time from the first step to the run's end, or to now.
+	MS int64
+	// Input is what the run was started with, if its start has been read.
+	Input string
+	// MaxSpend is the run's own cap, which the status of an ended run lacks.
+	MaxSpend *policy.Money
+	// FirstTree and LastTree are hashes of the run's workspace, if it has one.
+	FirstTree, LastTree string
+
+	// Partial is set while earlier executions are still being read, and Behind while there is newer history to read.
+	Partial, Behind bool
+	// Expired is set if the server has deleted the run's earliest executions.
+	Expired bool
 }
 
 // Of gives a run's steps, each after its parent and its earlier siblings' trees.
 // Those that have not ended are open, unless the run has.
 func Of(chain history.Chain, ended bool) ([]*Node, error) {
-	b := builder{nodes: map[int]*Node{}}
+	var parts []*part
 	for execution, err := range chain {
+		var p *part
 		if err == nil {
-			err = execution.Replay(contract.Hooks{Issued: b.issued, Resolved: b.resolved, Stands: b.stands})
+			p, err = replay(execution)
 		}
 		if err != nil {
 			return nil, err
 		}
-		b.now = execution.Last().GetEventTime().AsTime().UnixMilli()
+		parts = append(parts, p)
 	}
-	if b.open != nil { // a declared tool has no record until it ends
-		b.record(b.now, b.open(b.now))
+	return join(parts, ended, time.Now()).Nodes, nil
+}
+
+// join makes one trace of a run's executions, oldest first. It changes none of them.
+func join(parts []*part, ended bool, now time.Time) *Trace {
+	t, b := &Trace{}, builder{nodes: map[int]*Node{}}
+	var end int64
+	var unfinished mark
+	for _, p := range parts {
+		for _, m := range p.marks {
+			b.apply(m)
+		}
+		if len(p.marks) > 0 {
+			unfinished = p.unfinished
+		}
+		if p.progress != nil {
+			t.MaxSpend = p.progress.MaxSpend
+		}
+		t.FirstTree, t.LastTree = cmp.Or(t.FirstTree, p.firstTree), cmp.Or(p.lastTree, t.LastTree)
+		t.Input, end = cmp.Or(t.Input, p.input), p.end
 	}
+	b.record(unfinished.at, unfinished.records) // A declared tool has no record until it ends.
+	if !ended {
+		end = max(end, now.UnixMilli()) // History is silent while a run waits, but the wait goes on.
+	}
+	if b.origin > 0 {
+		t.MS = end - b.origin
+	}
+	b.closeAt(t.MS, ended)
+	t.Nodes = b.ordered()
+	return t
+}
+
+// builder applies marks to steps.
+type builder struct {
+	nodes  map[int]*Node
+	origin int64 // of the first step
+}
+
+func (b *builder) apply(m mark) {
+	b.origin = cmp.Or(b.origin, m.at)
+	b.record(m.at, m.records)
+	for _, issued := range m.issued {
+		if b.nodes[issued.Step] == nil { // What a rollover carries comes again.
+			issued.StartMS = m.at - b.origin
+			b.nodes[issued.Step] = &issued
+		}
+	}
+	if m.ending != nil {
+		b.resolve(m.at, m.ending)
+	}
+	for _, step := range m.left {
+		if n := b.nodes[step]; n != nil && n.Outcome == "open" {
+			n.Outcome, n.MS = "canceled", m.at-b.origin-n.StartMS
+		}
+	}
+}
+
+// closeAt gives each step that is open the time that it has taken so far.
+func (b *builder) closeAt(ms int64, ended bool) {
+	for _, n := range b.nodes {
+		if n.Outcome != "open" {
+			continue
+		}
+		n.MS = max(ms-n.StartMS, 0)
+		if ended {
+			n.Outcome = "canceled"
+		}
+	}
+}
+
+// ordered also adds each step's spend and tokens to those of its parents.
+func (b *builder) ordered() []*Node {
 	children := map[int][]*Node{}
 	for _, step := range slices.Sorted(maps.Keys(b.nodes)) {
 		n := b.nodes[step]
-		if n.Outcome == "open" {
-			n.MS = max(b.now-b.origin-n.StartMS, 0)
-			if ended {
-				n.Outcome = "canceled"
-			}
-		}
-		if b.nodes[n.Parent] == nil { // it began in history that has expired
+		if b.nodes[n.Parent] == nil { // It began in history that has expired, or is yet to be read.
 			n.Parent = 0
 		}
 		children[n.Parent] = append(children[n.Parent], n)
 	}
-	ordered := []*Node{}
+	ordered := make([]*Node, 0, len(b.nodes))
 	var visit func(parent *Node)
 	visit = func(parent *Node) {
 		for _, n := range children[parent.Step] {
-			n.Depth, ordered = parent.Depth+1, append(ordered, n)
+			n.Depth, n.OwnSpend = parent.Depth+1, n.Spend
+			ordered = append(ordered, n)
 			visit(n)
 			parent.Spend = parent.Spend.Plus(n.Spend)
 			parent.InputTokens, parent.OutputTokens = parent.InputTokens+n.InputTokens, parent.OutputTokens+n.OutputTokens
 		}
 	}
 	visit(&Node{Depth: -1})
-	return ordered, nil
-}
-
-// stands notes what a move has left behind.
-func (b *builder) stands(s contract.Standing) {
-	if s.Plan == nil {
-		return
-	}
-	for _, step := range s.Plan.Left {
-		if n := b.nodes[step]; n != nil && n.Outcome == "open" {
-			n.Outcome = "canceled"
-		}
-	}
+	return ordered
 }
 
 func (b *builder) record(now int64, records []effect.Record) {
@@ -111,7 +198,7 @@ func (b *builder) record(now int64, records []effect.Record) {
 		}
 		n := &Node{
 			Step: r.Step, Parent: r.Parent, Kind: r.Kind, Name: cmp.Or(r.Name, r.Kind), At: r.At, Args: r.Args,
-			StartMS: max(now-b.origin-r.MS, 0), MS: r.MS, Outcome: cmp.Or(r.Outcome, "ok"), Text: value.Clip(r.Text, maxText),
+			StartMS: max(now-b.origin-r.MS, 0), MS: r.MS, Outcome: cmp.Or(r.Outcome, "ok"), Text: r.Text,
 			Proposed: r.Proposed, By: r.By,
 		}
 		if r.Outcome == "started" {
@@ -132,7 +219,7 @@ func (n *Node) end(r effect.Record, now int64) {
 		n.MS = now - n.StartMS
 	}
 	n.told = true
-	n.By, n.Outcome, n.Text = r.By, r.Outcome, value.Clip(r.Text, maxText)
+	n.By, n.Outcome, n.Text = r.By, r.Outcome, r.Text
 	if r.Outcome == "approved" || r.Outcome == "answered" {
 		n.Outcome = "ok"
 	}
@@ -150,93 +237,17 @@ func (n *Node) end(r effect.Record, now int64) {
 	}
 }
 
-func (b *builder) issued(issue contract.Issue) {
-	b.origin, b.open = cmp.Or(b.origin, issue.Now), issue.Open
-	b.record(issue.Now, issue.Records)
-	now := issue.Now - b.origin
-	for _, e := range issue.Effects {
-		if b.nodes[e.Step] != nil {
-			continue
-		}
-		n := &Node{Step: e.Step, Parent: e.Parent, Name: e.Name, At: e.At, StartMS: now, Outcome: "open"}
-		summary := strings.TrimSuffix(e.Summary, " · "+e.At)
-		switch e.Kind() {
-		case effect.KindModel:
-			n.Kind = "model"
-			switch e.Name {
-			case "gen":
-				n.Kind, n.Name = "gen", summary
-				n.Args = value.Clip(e.Model.Messages[len(e.Model.Messages)-1].Text, maxText)
-			case "delegate":
-				n.Name = "model"
-			}
-			if n.Model = e.Model.Block; n.Model != "" && n.Kind != "gen" { // A gen's summary has it already.
-				n.Name += " (" + n.Model + ")"
-			}
-			if price := issue.Pinned.Models[e.Agent][e.Model.Model].Price; price != nil {
-				n.price = *price
-			}
-		case effect.KindTool:
-			n.Kind, n.Args = "tool", value.Clip(string(e.Tool.Args), maxText)
-		case effect.KindApproval:
-			n.Kind, n.Name, n.Args = "approval", e.Approval.ID, value.Clip(e.Approval.Summary, maxText)
-			if e.Approval.Kind == effect.AskKind {
-				n.Kind = effect.AskKind
-			}
-		case effect.KindReceive:
-			n.Kind, n.Name = "event", e.Receive.Name
-		case effect.KindTimer:
-			if e.IsDeadline() {
-				continue // its call's own step tells whether it ran out
-			}
-			n.Kind, n.Name = "sleep", summary
-		case effect.KindSecret:
-			n.Kind = "secret"
-		case effect.KindCompact:
-			n.Kind = "compact"
-		case effect.KindBegin, effect.KindContext, effect.KindCommit, effect.KindAffinity, effect.KindUnknown:
-			n.Kind = "memory"
-		}
-		b.nodes[e.Step] = n
-	}
-}
-
-func (b *builder) resolved(now int64, given contract.Given) {
-	n := b.nodes[given.Step]
+func (b *builder) resolve(now int64, e *ending) {
+	n := b.nodes[e.step]
 	if n == nil || n.told { // A receive is withdrawn once its event has come.
 		return
 	}
 	n.MS = now - b.origin - n.StartMS
-	outcome, text := describe(n, given.Result)
-	n.Outcome, n.Text = outcome, value.Clip(text, maxText)
-	n.Spend = given.Result.Spent
-	if reply := given.Result.Reply; reply != nil {
-		n.Spend, n.InputTokens, n.OutputTokens = n.price.Cost(reply.Tokens), reply.Tokens.Prompt(), reply.Tokens.Output
+	n.Outcome, n.Text, n.Spend = e.outcome, e.text, e.spent
+	if e.silent && n.Kind == "approval" {
+		n.Outcome, n.Text = "denied", "nobody answered"
 	}
-}
-
-func describe(n *Node, r effect.Result) (outcome, text string) {
-	switch {
-	case r.Error != nil:
-		return r.Error.Kind, r.Error.Message
-	case r.Fault != nil:
-		return "provider", r.Fault.Message
-	case r.Lost != "":
-		return "lost", r.Lost
-	case r.Unsent:
-		return "canceled", ""
-	case r.Reply != nil:
-		text = r.Reply.Text
-		for _, call := range r.Reply.Calls {
-			text += " → " + call.Name
-		}
-		return cmp.Or(string(r.Reply.Finish), "ok"), strings.TrimSpace(text)
-	case r.Answer != nil && r.Answer.Approve:
-		return "ok", r.Answer.By
-	case r.Answer != nil:
-		return "denied", r.Answer.By
-	case n.Kind == "approval":
-		return "denied", "nobody answered"
+	if e.tokens != nil {
+		n.Spend, n.InputTokens, n.OutputTokens = n.price.Cost(*e.tokens), e.tokens.Prompt(), e.tokens.Output
 	}
-	return "ok", string(r.Value[:min(len(r.Value), 2*maxText)])
 }
