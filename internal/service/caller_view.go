@@ -128,3 +128,20 @@ func (c *Caller) Changes(ctx context.Context, id string) (Changes, error) {
 		return changes, err
 	})
 }
+
+// Calls gives all that Service.Calls does, by step. With an error it gives those that it had read by then.
+func (c *Caller) Calls(ctx context.Context, id string) (map[int]*trace.Call, error) {
+	if err := c.need(ApproveRole, "reading a call's prompt or arguments"); err != nil {
+		return nil, err
+	}
+	return onRun(ctx, c, id, func(fullID string) (map[int]*trace.Call, error) {
+		calls := map[int]*trace.Call{}
+		for call, err := range c.service.Calls(ctx, fullID) {
+			if err != nil {
+				return calls, err
+			}
+			calls[call.Step] = call
+		}
+		return calls, nil
+	})
+}

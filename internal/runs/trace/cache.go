@@ -98,6 +98,9 @@ func (c *Cache) trace(ctx context.Context, run string, late <-chan time.Time) (*
 	}
 	t := join(parts, !k.of.Open, time.Now())
 	t.Partial, t.Behind, t.Expired = !k.whole, k.of != newest, k.expired
+	if t.Partial || t.Expired {
+		t.Began = time.Time{}
+	}
 	return t, nil
 }
 

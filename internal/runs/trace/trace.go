@@ -65,7 +65,8 @@ func Duration(ms int64) string {
 type Trace struct {
 	// Nodes has each step after its parent and its earlier siblings' trees.
 	Nodes []*Node
-	// MS is the time from the first step to the run's end, or to now.
+	// Began is the time of the first step, once that has been read. MS is the time from the first that is known to the run's end, or to now.
+	Began time.Time
 	MS int64
 	// Input is what the run was started with, if its start has been read.
 	Input string
@@ -120,7 +121,7 @@ func join(parts []*part, ended bool, now time.Time) *Trace {
 		end = max(end, now.UnixMilli()) // History is silent while a run waits, but the wait goes on.
 	}
 	if b.origin > 0 {
-		t.MS = end - b.origin
+		t.Began, t.MS = time.UnixMilli(b.origin), end-b.origin
 	}
 	b.closeAt(t.MS, ended)
 	t.Nodes = b.ordered()
