@@ -37,6 +37,7 @@ type Host struct {
 var registrars = []func(*console){
 	(*console).addSignIn,
 	(*console).addInbox,
+	(*console).addRun,
 }
 
 type console struct {

@@ -37,6 +37,9 @@ var notices = map[string]string{
 	"denied":   "Denied.",
 	"declined": "Declined.",
 	"answered": "Your answer was sent.",
+	"steered":  "Your message was sent.",
+	"stopped":  "The run was told to stop.",
+	"retried":  "The run was retried.",
 }
 
 // show writes the page of templates/NAME.html.

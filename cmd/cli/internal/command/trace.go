@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchard/orchard/internal/api/console"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs"
 	"github.com/orchard/orchard/internal/runs/trace"
@@ -51,7 +52,7 @@ func (a *app) traceCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&page, "html", "", "write a page with a timeline to this `file`")
+	cmd.Flags().StringVar(&page, "html", "", "write the run's page, with its prompts, to this `file`")
 	a.bindJSON(cmd)
 	return cmd
 }
@@ -61,25 +62,17 @@ func (a *app) trace(ctx context.Context, id, page string) error {
 	if err != nil {
 		return err
 	}
+	if page != "" {
+		if err := a.writeRunPage(ctx, id, page); err != nil || !a.json {
+			return err
+		}
+	}
 	nodes, err := trace.Of(a.service.Runs.History().Follow(ctx, id), !run.State.Open())
 	if err != nil {
 		return fmt.Errorf("reading the history of run %s: %w", id, err)
 	}
-	if page != "" {
-		var text bytes.Buffer
-		if err := trace.HTML(&text, entryPoint(run.Summary)+" · "+id, state(run.Summary), nodes); err != nil {
-			return err
-		}
-		if err := writeOutput("--html", page, text.Bytes()); err != nil {
-			return err
-		}
-		a.say("wrote %s", page)
-	}
-	switch {
-	case a.json:
+	if a.json {
 		return a.printJSON(nodes)
-	case page != "":
-		return nil
 	}
 	a.say("run %s of %s: %s", id, entryPoint(run.Summary), state(run.Summary))
 	rows := [][]string{{"STEP", "CALL", "AT", "TIME", "TOKENS", "SPEND", "RESULT"}}
@@ -88,6 +81,18 @@ func (a *app) trace(ctx context.Context, id, page string) error {
 		rows = append(rows, editRows(n)...)
 	}
 	return a.print(table(rows))
+}
+
+func (a *app) writeRunPage(ctx context.Context, id, path string) error {
+	var page bytes.Buffer
+	if err := console.WriteRun(ctx, &page, a.service.LocalCaller("", service.AdminRole, ""), id); err != nil {
+		return fmt.Errorf("reading the history of run %s: %w", id, err)
+	}
+	if err := writeOutput("--html", path, page.Bytes()); err != nil {
+		return err
+	}
+	a.say("wrote %s", path)
+	return nil
 }
 
 // editRows show the arguments of a call that a person has edited.
@@ -103,6 +108,9 @@ func traceRow(n *trace.Node) []string {
 	call, tokens, spent, result := n.Name, "", "", n.Text
 	if !strings.HasPrefix(n.Name, n.Kind) {
 		call = n.Kind + " " + n.Name
+	}
+	if n.IsRequest() {
+		call += ": " + n.Args
 	}
 	if n.InputTokens+n.OutputTokens > 0 {
 		tokens, spent = fmt.Sprintf("%d+%d", n.InputTokens, n.OutputTokens), "$"+n.Spend.String()
