@@ -51,7 +51,7 @@ func TestABudgetLowersACallAndThenRefusesOne(t *testing.T) {
 	}
 	const bill = 40*inputToken + 180*outputToken
 	budget := h.setBudget(bill)
-	if result := h.do(call); result.Reply == nil || result.Reply.Tokens.Output != 80 || !result.Capped || *result.Budget != budget {
+	if result := h.do(call); result.Reply == nil || result.Reply.Tokens.Output != 80 || result.MaxTokens != 80 || !result.Capped || *result.Budget != budget {
 		t.Errorf("with 80 tokens left, got %+v", result)
 	}
 	if result := h.do(call); !result.Unsent || !result.Capped || *result.Budget != budget || len(server.Requests()) != 2 {

@@ -61,6 +61,9 @@ func (j *job) payFor(ctx context.Context, conversation *transcript.Conversation,
 	}
 
 	result := request()
+	if lowered {
+		result.MaxTokens = j.Model.MaxTokens
+	}
 	paid.settle(ctx, billOf(result, price))
 	if lowered && result.Reply != nil && result.Reply.Finish == effect.CutOff {
 		noting, cancel := afterPaying(ctx)

@@ -102,7 +102,7 @@ func (d *driver) session() string {
 func (d *driver) now() int64 { return workflow.Now(d.ctx).UnixMilli() }
 
 func (d *driver) drive() (result converter.RawValue, err error) {
-	d.watchDecisions()
+	d.watchMachine()
 	for {
 		if length := workflow.GetInfo(d.ctx).GetCurrentHistoryLength(); length != d.task.historyLength {
 			d.task = workflowTask{historyLength: length}
@@ -145,7 +145,8 @@ func (d *driver) drive() (result converter.RawValue, err error) {
 	}
 }
 
-func (d *driver) watchDecisions() {
+func (d *driver) watchMachine() {
+	d.machine.Uncut = d.hooks.Uncut
 	if d.hooks.Decided != nil {
 		d.machine.Decided = func(decision effect.Decision) {
 			d.hooks.Decided(workflow.GetInfo(d.ctx).WorkflowExecution.ID, decision)

@@ -89,7 +89,7 @@ func (d *driver) adopt(plan contract.Plan) error {
 		return err
 	}
 	d.machine = moved
-	d.watchDecisions()
+	d.watchMachine()
 	d.pinned, d.options, d.firstRun = plan.Pinned, plan.Options, plan.FirstRun
 	d.queue, d.waits, d.affinity.held, d.affinity.searching = nil, nil, nil, false
 	d.affinity.Keepers = plan.Keepers

@@ -74,6 +74,9 @@ type Expect struct {
 	Steps         *int64    `yaml:"steps,omitempty"`
 	Spend         string    `yaml:"spend,omitempty"`
 	MaxSpend      string    `yaml:"max_spend,omitempty"`
+
+	Prompts      []PromptCheck `yaml:"prompts,omitempty"`
+	SavedPrompts string        `yaml:"saved_prompts,omitempty"` // their name in a Saved
 }
 
 // text is a string that may hold anything, and is written so that it reads back the same.
@@ -87,6 +90,7 @@ var plainWording = strings.NewReplacer(
 	"!!map", "a map", "!!seq", "a list", "!!str", "the text", "!!int", "the number", "!!float", "the number", "!!bool", "the bool",
 	"[]casetest.Case", "a list of cases", "[]casetest.Turn", "a list of turns", "[]casetest.Stub", "a list of stubs", "map[string][]casetest.Stub", "a map of tools",
 	"[]casetest.Reply", "a list of replies", "[]casetest.Send", "a list of things to send", "casetest.details", "a reply", "casetest.Send", "an item of send",
+	"[]casetest.PromptCheck", "a list of checks", "casetest.PromptCheck", "a check of prompts",
 	"casetest.Case", "a case", "casetest.Turn", "a model's turn", "casetest.Stub", "a stub", "casetest.Expect", "expect", "casetest.", "",
 )
 

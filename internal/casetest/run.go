@@ -25,20 +25,26 @@ const (
 	maxEffects = 200_000
 )
 
-// Run runs a case against encoded IR, and lists what is wrong; nothing if it passes.
+// Run runs a case against encoded IR, and lists what is wrong; nothing if it passes. It leaves saved prompts to Saved.Run.
 func Run(ctx context.Context, encoded []byte, packs *registry.Registry, c Case) []string {
+	faults, _ := run(ctx, encoded, packs, c)
+	return faults
+}
+
+// run gives the prompts only if the case checks them, and its run has ended.
+func run(ctx context.Context, encoded []byte, packs *registry.Registry, c Case) (faults []string, asked prompts) {
 	w := &world{Case: c, ctx: ctx, packs: packs, facts: maps.Clone(c.Facts), stubsUsed: map[string][]bool{}, turnsUsed: make([]bool, len(c.Model)), calls: map[int]string{}}
 	m, err := w.start(encoded)
 	if err == nil {
 		w.post, err = newPost(m, c)
 	}
 	if err != nil {
-		return []string{err.Error()}
+		return []string{err.Error()}, nil
 	}
 	if err := w.drive(m); err != nil {
-		return append([]string{err.Error()}, w.post.undelivered()...)
+		return append([]string{err.Error()}, w.post.undelivered()...), nil
 	}
-	return append(w.judge(m.Outcome(), m.Totals().Usage), w.post.undelivered()...)
+	return slices.Concat(w.judge(m.Outcome(), m.Totals().Usage), w.post.undelivered(), w.prompts.judge(c.Expect.Prompts)), w.prompts
 }
 
 func (w *world) start(encoded []byte) (m *machine.Machine, err error) {
@@ -116,6 +122,7 @@ func (w *world) drive(m *machine.Machine) error {
 		_, more := m.Run(w.now, sliceFuel)
 		out := m.Drain()
 		noteCalls(w.calls, out.Effects, out.Records)
+		w.notePrompts(out.Effects)
 		delivered := w.post.follow(out)
 		for _, step := range out.Cancels {
 			m.Resolve(step, effect.Result{Unsent: true})

@@ -37,6 +37,7 @@ type world struct {
 	turnsUsed []bool
 	stubsUsed map[string][]bool
 	calls     map[int]string
+	prompts   prompts
 	post      *post
 	now       int64 // milliseconds since the case began
 	uuids     int
@@ -56,7 +57,9 @@ func (w *world) answer(e effect.Effect) (result effect.Result, err error) {
 		if e.Receive.Endless {
 			err = errors.New("it has no timeout, and the case has no such event in send")
 		}
-	case effect.KindCompact, effect.KindContext, effect.KindCommit, effect.KindAffinity, effect.KindTimer, effect.KindApproval, effect.KindUnknown:
+	case effect.KindContext:
+		result.Context, err = w.recalled(e)
+	case effect.KindCompact, effect.KindCommit, effect.KindAffinity, effect.KindTimer, effect.KindApproval, effect.KindUnknown:
 		// The empty result will do. For a wait it means that the time is up.
 	}
 	return result, err
@@ -146,6 +149,9 @@ func (w *world) tool(e effect.Effect) (effect.Result, error) {
 	if !ok || !isZone && !slices.Contains(harmless, e.Tool.Pack) {
 		return effect.Result{}, fmt.Errorf("the case has no stub for %s under tools", e.Name)
 	}
+	if e.Tool.Pack == "time" && w.Expect.SavedPrompts != "" {
+		return effect.Result{}, fmt.Errorf("%s needs a stub under tools, or the saved prompts would change with the clock", e.Name)
+	}
 	output, err := tool.Call(toolenv.With(w.ctx, toolenv.Env{Facts: w}), e.Tool.Args)
 	if err != nil {
 		return effect.Result{Error: toolenv.Failure(err)}, nil
@@ -234,6 +240,15 @@ func (w *world) session() (*effect.Session, error) {
 		session.State = append(session.State, effect.Variable{Memory: w.program.Agents[declared.Agent].Memory.Name, Name: name, Value: v})
 	}
 	return &session, nil
+}
+
+// recalled puts the facts in a delegation's prompt, for a case that looks at it.
+func (w *world) recalled(e effect.Effect) (*effect.Recalled, error) {
+	if !w.Expect.checksPrompts() || !w.program.Agents[e.Agent].Memory.Facts {
+		return nil, nil
+	}
+	facts, err := w.All(w.ctx)
+	return &effect.Recalled{Facts: facts}, err
 }
 
 func (w *world) lookup(name string) (string, error) {

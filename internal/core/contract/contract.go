@@ -166,6 +166,8 @@ type Hooks struct {
 	Paused func(run string, progress Progress)
 	// Decided is called, on replay too, for each decision of policy.
 	Decided func(run string, decision effect.Decision)
+	// Uncut is called, on replay too, as machine.Machine's is.
+	Uncut func(effect.Record)
 	// Issued is called, on replay too, with what the machine has just asked for. What a rollover carries comes again.
 	Issued func(Issue)
 	// Stands is called, on replay too, with each machine that the run takes on: at its start, after a rollover, and after a move.

@@ -56,6 +56,8 @@ type Result struct {
 	Content string `json:"content,omitempty"`
 	// RetryAfterMS is the Retry-After of an HTTP response.
 	RetryAfterMS int64 `json:"retry_after_ms,omitempty"`
+	// MaxTokens is what a model call asked for, if a cap that runs share left less than its own.
+	MaxTokens int `json:"max_tokens,omitempty"`
 	// Spent is what a Context paid for embeddings, whether or not it succeeded.
 	Spent policy.Money `json:"spent,omitempty"`
 

@@ -184,11 +184,13 @@ type span struct {
 
 // open starts a span, and records that too if announce is set.
 func (m *Machine) open(t *task, r effect.Record, scope policy.Scope, announce bool) *span {
-	r.Parent, r.Args = t.Ambient.Call, value.Clip(r.Args, maxRecordText)
+	args := r.Args
+	r.Parent, r.Args = t.Ambient.Call, value.Clip(args, maxRecordText)
 	r.Step = m.stepOfRecord(r)
 	if at, _ := m.here(t); at != "" {
 		r.At = at
 	}
+	m.showUncut(effect.Record{Step: r.Step, Kind: r.Kind, Name: r.Name, At: r.At, Args: args, Outcome: "started"})
 	if announce {
 		r.Outcome = "started"
 		m.record(t, r)
@@ -208,6 +210,13 @@ func (s *span) close(m *Machine, t *task, outcome, text string) {
 	r.Outcome, r.Text, r.MS = outcome, value.Clip(text, maxRecordText), m.Now-s.Since
 	r.Spend = m.Ledger.Scopes[s.Scope].Spent.String()
 	m.record(t, r)
+	m.showUncut(effect.Record{Step: r.Step, Outcome: outcome, Text: text})
+}
+
+func (m *Machine) showUncut(r effect.Record) {
+	if m.Uncut != nil {
+		m.Uncut(r)
+	}
 }
 
 // abandon closes a span, if it was opened, whose frame is being unwound.

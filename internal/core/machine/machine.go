@@ -131,6 +131,8 @@ type Machine struct {
 	output   Output
 	// Decided, if set, hears of each decision of policy.
 	Decided func(effect.Decision)
+	// Uncut, if set, hears of each call that runs in the machine: with its whole Args as it starts, and its whole Text as it ends.
+	Uncut func(effect.Record)
 	// Past is set only while a run is being moved to this machine.
 	Past Past
 }

@@ -59,7 +59,8 @@ func (c *packCall) resume(m *Machine, t *task) error {
 }
 
 func (m *Machine) recordRefusal(t *task, tool, args string, e *thrown) {
-	m.record(t, effect.Record{Kind: "tool", Name: value.Clip(tool, 100), Args: value.Clip(args, maxRecordText), Outcome: e.kind(), Text: value.Clip(e.Error(), maxRecordText)})
+	step := m.record(t, effect.Record{Kind: "tool", Name: value.Clip(tool, 100), Args: value.Clip(args, maxRecordText), Outcome: e.kind(), Text: value.Clip(e.Error(), maxRecordText)})
+	m.showUncut(effect.Record{Step: step, Args: args, Outcome: e.kind(), Text: e.Error()})
 }
 
 // workerCall passes a tool call through its gate to a worker.

@@ -7,7 +7,7 @@ import (
 	"github.com/orchard/orchard/internal/core/policy"
 )
 
-// Call is all of one step that called a model or a tool. Nothing in it is cut.
+// Call is all of one step that called a model or a tool.
 type Call struct {
 	Step    int    `json:"step"`
 	Kind    string `json:"kind"` // model, tool or skill
@@ -24,6 +24,8 @@ type Call struct {
 	Args   string        `json:"args,omitempty"`
 	Result string        `json:"result,omitempty"`
 	Files  []effect.File `json:"files,omitempty"` // beside an MCP tool's result
+	// Cut is set if only the first 500 bytes of a declared call's arguments or result are on record: a fork or a move took it over.
+	Cut bool `json:"cut,omitempty"`
 }
 
 // Request is what a model was asked, before it was put in its provider's protocol.

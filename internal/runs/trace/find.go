@@ -13,15 +13,34 @@ import (
 	"github.com/orchard/orchard/internal/runs/history"
 )
 
+// visit is an execution on the way back to a step.
+type visit struct {
+	runID string
+	moved bool               // a retry or an upgrade in it may have made any earlier call again
+	read  *history.Execution // nil until it is needed
+}
+
+func (r *Reader) load(ctx context.Context, v *visit) (_ *history.Execution, err error) {
+	if v.read == nil {
+		v.read, err = r.source.LoadClaims(ctx, r.id, v.runID)
+	}
+	return v.read, err
+}
+
 // Call gives one step. Of the executions after the step's own it reads only the first event, and of those before it nothing.
 // Where a retry has made a tool's call again, that is the one it gives.
 func (r *Reader) Call(ctx context.Context, step int) (*Call, error) {
+	if step < 1 {
+		return nil, r.noStep(step)
+	}
 	described, err := r.runs.Client.DescribeWorkflowExecution(ctx, r.id, "")
 	if err != nil {
 		return nil, fmt.Errorf("asking Temporal about run %s: %w", r.id, err)
 	}
 	info := described.GetWorkflowExecutionInfo()
-	memo, later := info.GetMemo(), false
+	memo := info.GetMemo()
+	var visits []*visit
+	missing := error(NoCall{fmt.Errorf("the history of run %s no longer goes back to step %d", r.id, step)})
 	for start, err := range r.runs.Starts(ctx, r.id, info.GetExecution().GetRunId()) {
 		if err != nil {
 			return nil, err
@@ -30,38 +49,43 @@ func (r *Reader) Call(ctx context.Context, step int) (*Call, error) {
 		if err != nil {
 			return nil, err
 		}
-		// An upgrade may make any earlier call again.
 		began := start.Started().GetMemo()
 		upgraded := !bytes.Equal(memo.GetFields()[contract.MemoUpgrade].GetData(), began.GetFields()[contract.MemoUpgrade].GetData())
+		v := &visit{runID: start.RunID, moved: upgraded || start.Retry() != nil}
+		memo, visits = began, append(visits, v)
 		_, pending := inherited.Machine.Pending[step]
 		isOlder := step <= inherited.Machine.LastStep
-		if !isOlder || pending || upgraded {
-			call, err := r.callIn(ctx, start, inherited, step, later)
-			if call != nil || err != nil {
+		if !isOlder || pending || v.moved {
+			e, err := r.load(ctx, v)
+			if err != nil {
+				return nil, err
+			}
+			if call, err := r.activityIn(ctx, e, stepsOf(e), inherited, step); call != nil || err != nil {
 				return call, err
 			}
 		}
-		switch {
-		case isOlder && inherited.Forked:
-			return nil, NoCall{fmt.Errorf("step %d came before run %s was forked: ask run %s for it", step, r.id, inherited.Machine.ID)}
-		case !isOlder && start.Retry() == nil && !upgraded && (step < 1 || !later) || !start.Resumed() && start.Retry() == nil:
-			return nil, NoCall{fmt.Errorf("run %s has no call of a model or a tool at step %d", r.id, step)}
+		if isOlder && inherited.Forked {
+			missing = NoCall{fmt.Errorf("step %d came before run %s was forked: ask run %s for it", step, r.id, contract.TenantOf(r.id).Short(inherited.Machine.ID))}
 		}
-		memo, later = began, true
+		if !isOlder && start.Retry() == nil {
+			missing = r.noStep(step)
+			break
+		}
 	}
-	return nil, NoCall{fmt.Errorf("the history of run %s no longer goes back to step %d", r.id, step)}
+	slices.Reverse(visits)
+	call, err := r.findDeclared(ctx, visits, step)
+	if call == nil && err == nil {
+		return nil, missing
+	}
+	return call, err
 }
 
-// callIn gives nil if an execution has nothing of the step. With later, another execution has followed it.
-func (r *Reader) callIn(ctx context.Context, start *history.Execution, inherited inheritance, step int, later bool) (*Call, error) {
-	e, err := r.source.LoadClaims(ctx, r.id, start.RunID)
-	if err != nil {
-		return nil, err
-	}
-	return r.stepIn(ctx, e, stepsOf(e), inherited, step, later)
+func (r *Reader) noStep(step int) error {
+	return NoCall{fmt.Errorf("run %s has no call of a model or a tool at step %d", r.id, step)}
 }
 
-func (r *Reader) stepIn(ctx context.Context, e *history.Execution, found steps, inherited inheritance, step int, later bool) (*Call, error) {
+// activityIn gives nil if the execution has no activity for the step, and took over no result of one.
+func (r *Reader) activityIn(ctx context.Context, e *history.Execution, found steps, inherited inheritance, step int) (*Call, error) {
 	if a := found.attempts[step]; a != nil {
 		request, err := history.Decode[effect.Request](ctx, r.source, a.input)
 		if err != nil {
@@ -71,7 +95,7 @@ func (r *Reader) stepIn(ctx context.Context, e *history.Execution, found steps, 
 		if err != nil {
 			return nil, err
 		}
-		return r.callOf(ctx, request, result, later || e.EndsRun())
+		return r.callOf(ctx, request, result, e.EndsRun())
 	}
 	if at := slices.IndexFunc(inherited.Given, func(g contract.Given) bool { return g.Step == step }); at >= 0 {
 		pinned, err := history.Decode[effect.Pinned](ctx, r.source, e.Inputs()[history.Pinned])
@@ -80,9 +104,6 @@ func (r *Reader) stepIn(ctx context.Context, e *history.Execution, found steps, 
 		}
 		run := effect.Run{Program: pinned.Program, Store: pinned.Store, Revealed: inherited.Machine.Revealed}
 		return r.callOf(ctx, effect.Request{Effect: inherited.Machine.Pending[step].Effect, Run: run}, &inherited.Given[at].Result, true)
-	}
-	if record, ok := found.records[step]; ok {
-		return r.declared(record)
 	}
 	return nil, nil
 }
@@ -98,6 +119,9 @@ func (r *Reader) All(ctx context.Context) iter.Seq2[*Call, error] {
 			if err == nil {
 				inherited, err = inheritanceOf(ctx, r.source, e)
 			}
+			if err == nil {
+				err = e.Replay(contract.Hooks{Uncut: r.noteUncut})
+			}
 			if err != nil {
 				yield(nil, err)
 				return
@@ -109,7 +133,10 @@ func (r *Reader) All(ctx context.Context) iter.Seq2[*Call, error] {
 			}
 			slices.Sort(numbers)
 			for _, step := range slices.Compact(numbers) {
-				call, err := r.stepIn(ctx, e, found, inherited, step, false)
+				call, err := r.activityIn(ctx, e, found, inherited, step)
+				if call == nil && err == nil {
+					call, err = r.declared(found.records[step])
+				}
 				if !isNoCall(err) && (!yield(call, err) || err != nil) {
 					return
 				}

@@ -27,8 +27,9 @@ type Reader struct {
 	secrets secret.Source
 
 	archive  *transcript.Archive
-	programs map[string]program // by hash
-	told     map[string]told    // during All, by transcript
+	programs map[string]program    // by hash
+	uncut    map[int]effect.Record // by step, from the executions that have been replayed
+	told     map[string]told       // during All, by transcript
 }
 
 type program struct {
@@ -43,7 +44,7 @@ type told struct{ step, messages int }
 func NewReader(s *runs.Service, id string, secrets secret.Source) *Reader {
 	return &Reader{
 		runs: s, source: s.History(), id: id, secrets: secrets,
-		archive: transcript.New(s.Store, conversationCacheBytes), programs: map[string]program{},
+		archive: transcript.New(s.Store, conversationCacheBytes), programs: map[string]program{}, uncut: map[int]effect.Record{},
 	}
 }
 
@@ -126,6 +127,7 @@ func (r *Reader) addExchange(ctx context.Context, call *Call, asked *effect.Mode
 	}
 	defer r.archive.Release(conversation)
 	request := conversation.Request(asked)
+	request.MaxTokens = cmp.Or(result.MaxTokens, request.MaxTokens)
 	if last := len(request.Messages) - 1; saved != "" && last >= 0 {
 		call.Reply.Reasoning = providers.Reasoning(model.Provider, request.Messages[last].Opaque)
 		request.Messages = request.Messages[:last]
@@ -147,7 +149,7 @@ func (r *Reader) addExchange(ctx context.Context, call *Call, asked *effect.Mode
 			call.Error = cmp.Or(call.Error, err.Error())
 		}
 	}
-	call.Request = RequestOf(model, request)
+	call.Request = requestOf(model, request)
 	call.Request.Continues, call.Request.Earlier = before.step, before.messages
 	if before.step != 0 && asked.System == "" {
 		call.Request.System, call.Request.Tools, call.Request.SameOpening = "", nil, true
@@ -155,8 +157,7 @@ func (r *Reader) addExchange(ctx context.Context, call *Call, asked *effect.Mode
 	return nil
 }
 
-// RequestOf describes a request. It shares no list of messages with it.
-func RequestOf(model ir.Model, sent provider.Request) *Request {
+func requestOf(model ir.Model, sent provider.Request) *Request {
 	request := &Request{
 		Model: model.Provider + "/" + model.Name.String(), MaxTokens: sent.MaxTokens, Temperature: sent.Temperature, Effort: string(sent.Effort), Quirks: sent.Quirks,
 		System: sent.System, Tools: []Tool{}, Schema: sent.Schema, Messages: []Message{},
@@ -172,21 +173,4 @@ func RequestOf(model ir.Model, sent provider.Request) *Request {
 		request.Messages = append(request.Messages, message)
 	}
 	return request
-}
-
-// declared describes a call that ran in the machine.
-func (r *Reader) declared(record effect.Record) (*Call, error) {
-	if record.Kind != "tool" && record.Kind != "skill" {
-		return nil, r.notCall(record.Step, record.Kind)
-	}
-	call := &Call{Step: record.Step, Kind: record.Kind, Name: record.Name, At: record.At, Outcome: record.Outcome, Args: record.Args}
-	switch record.Outcome {
-	case "started":
-		call.Outcome = "open"
-	case "ok":
-		call.Result = record.Text
-	default:
-		call.Error = record.Text
-	}
-	return call, nil
 }

@@ -32,17 +32,23 @@ type caseReport struct {
 
 func (a *app) testCommand() *cobra.Command {
 	var record string
+	var accept bool
 	cmd := &cobra.Command{
-		Use:   "test [FILE|FOLDER...] [--record ID]",
+		Use:   "test [FILE|FOLDER...] [--record ID] [--accept-prompts]",
 		Short: "Run agents' test cases, with no server or key",
 		Long: `Run the cases in NAME.test.yaml against NAME.orch. Name either file, or a folder
-to search; the default is the current one. --record adds a case made from a real run.`,
+to search; the default is the current one. --record adds a case made from a real run.
+Such a case fails when its prompts change, until --accept-prompts saves them anew.`,
 		Example: `  orch test
   orch test desk.orch
-  orch test desk.orch --record desk-4fq2`,
+  orch test desk.orch --record desk-4fq2
+  orch test --accept-prompts`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if !cmd.Flags().Changed("record") {
-				return a.test(cmd.Context(), paths)
+				return a.test(cmd.Context(), paths, accept)
+			}
+			if accept {
+				return usagef("--record and --accept-prompts do not go together")
 			}
 			if len(paths) > 1 {
 				return usagef("--record takes one FILE at most")
@@ -51,6 +57,7 @@ to search; the default is the current one. --record adds a case made from a real
 		},
 	}
 	cmd.Flags().StringVar(&record, "record", "", "add a case made from the run with this `ID`")
+	cmd.Flags().BoolVar(&accept, "accept-prompts", false, "save the prompts of the cases that have saved_prompts, as they are now")
 	a.bindJSON(cmd)
 	return cmd
 }
@@ -90,7 +97,7 @@ func findCases(paths []string) (programs []string, err error) {
 	return programs, nil
 }
 
-func (a *app) test(ctx context.Context, paths []string) error {
+func (a *app) test(ctx context.Context, paths []string, accept bool) error {
 	programs, err := findCases(paths)
 	if err != nil {
 		return err
@@ -110,9 +117,19 @@ func (a *app) test(ctx context.Context, paths []string) error {
 		if err != nil {
 			return usagef("%s: %w", file, err)
 		}
+		saved, err := readPrompts(file, cases)
+		if err != nil {
+			return err
+		}
 		for _, c := range cases {
-			faults := casetest.Run(ctx, p.Encoded, a.service.Packs, c)
+			faults := saved.Run(ctx, p.Encoded, a.service.Packs, c, accept)
 			reports = append(reports, caseReport{file, c.Name, faults == nil, faults})
+		}
+		if accept {
+			saved.KeepOnly(cases)
+		}
+		if err := a.writePrompts(file, saved); err != nil {
+			return err
 		}
 	}
 	if reports == nil {
@@ -129,7 +146,10 @@ func (a *app) reportCases(reports []caseReport) (err error) {
 		if !r.Passed {
 			verdict, failed = "FAIL", failed+1
 		}
-		lines = append(lines, strings.Join(append([]string{fmt.Sprintf("%s %s: %s", verdict, r.File, r.Name)}, r.Faults...), "\n       "))
+		lines = append(lines, fmt.Sprintf("%s %s: %s", verdict, r.File, r.Name))
+		for _, fault := range r.Faults {
+			lines = append(lines, indent(fault, "       "))
+		}
 	}
 	lines = append(lines, fmt.Sprintf("%d passed, %d failed", len(reports)-failed, failed))
 	err = a.printResult(reports, strings.Join(lines, "\n"))
@@ -163,12 +183,23 @@ func (a *app) record(ctx context.Context, id string, paths []string) error {
 		return fmt.Errorf("run %s cannot be recorded: %w", id, err)
 	}
 	file := casesOf(program)
+	if len(c.Model) > 0 {
+		c.Expect.SavedPrompts = run.ID
+	}
+	saved, err := readPrompts(file, []casetest.Case{c})
+	if err != nil {
+		return err
+	}
+	c.Expect.SavedPrompts = saved.FreeName(c.Expect.SavedPrompts)
 	written, err := addCase(file, c)
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, service.PathCause(err))
 	}
 	a.say("added the case to %s", file)
-	faults := casetest.Run(ctx, p.Encoded, a.service.Packs, written)
+	faults := saved.Run(ctx, p.Encoded, a.service.Packs, written, true)
+	if err := a.writePrompts(file, saved); err != nil {
+		return err
+	}
 	return a.reportCases([]caseReport{{file, c.Name, faults == nil, faults}})
 }
 

@@ -19,15 +19,23 @@ import (
 
 func (a *app) traceCommand() *cobra.Command {
 	var page string
+	var step int
 	cmd := &cobra.Command{
-		Use:   "trace ID|FILE [--html OUT]",
+		Use:   "trace ID|FILE [--step N] [--html OUT]",
 		Short: "Show a run's calls, with their time, tokens and cost",
-		Long:  "Show the tree of a run's calls. For a FILE, show the latest run of its agent.",
+		Long:  "Show the tree of a run's calls. For a FILE, show the latest run of its agent.\n--step shows all that one call of a model or a tool was given, and gave.",
 		Example: `  orch trace desk-4fq2
+  orch trace desk-4fq2 --step 3
   orch trace desk.orch --html trace.html`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			show := func(ctx context.Context, id string) error { return a.trace(ctx, id, page) }
+			if cmd.Flags().Changed("step") {
+				if page != "" {
+					return usagef("--step and --html do not go together")
+				}
+				show = func(ctx context.Context, id string) error { return a.traceStep(ctx, id, step) }
+			}
 			if !strings.HasSuffix(args[0], ".orch") && !service.HoldsIR(args[0]) {
 				return a.withRun(cmd.Context(), args[0], show)
 			}
@@ -53,6 +61,7 @@ func (a *app) traceCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&page, "html", "", "write the run's page, with its prompts, to this `file`")
+	cmd.Flags().IntVar(&step, "step", 0, "show the whole request and reply of the call with this `number`")
 	a.bindJSON(cmd)
 	return cmd
 }
