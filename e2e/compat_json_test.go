@@ -35,14 +35,7 @@ func TestJSONIsCompatible(t *testing.T) {
 	t.Parallel()
 	forEachRelease(t, func(t *testing.T, r *pastRelease) {
 		content := files{"main.orch": clerk, "bad.orch": strings.Replace(greeter, "a + b", "a + c", 1)}
-		before := tourJSON(newProject(t, content).using(r.binary(t)))
-		now := tourJSON(newProject(t, content))
-		for _, key := range slices.Sorted(maps.Keys(before)) {
-			if !now[key] {
-				t.Errorf("this build does not print %s", key)
-			}
-		}
-		t.Logf("compared %d keys and types", len(before))
+		tourJSON(newProject(t, content)).wantAll(t, tourJSON(newProject(t, content).using(r.binary(t))))
 	})
 }
 
@@ -52,18 +45,7 @@ type jsonShapes map[string]bool
 // tourJSON runs each command that has --json, in the states that make it print the most.
 func tourJSON(p *project) jsonShapes {
 	shapes := jsonShapes{}
-	show := func(code int, line string) {
-		p.t.Helper()
-		got := p.orch(append(strings.Fields(line), "--json")...).wantCode(code)
-		decoder := json.NewDecoder(strings.NewReader(got.stdout))
-		for more := true; more; more = decoder.More() {
-			var printed json.RawMessage
-			if err := decoder.Decode(&printed); err != nil {
-				p.t.Fatalf("%v in the stdout of %s", err, got)
-			}
-			shapes.add(p.t, "orch "+line+": ", printed)
-		}
-	}
+	show := shapes.shower(p)
 	show(0, "version")
 	show(0, "new fresh")
 	show(0, "test fresh.orch")
@@ -128,4 +110,30 @@ func (s jsonShapes) add(t testing.TB, path string, value json.RawMessage) {
 		}
 	}
 	s[fmt.Sprintf("%s (%s)", path, kind)] = true
+}
+
+// shower gives a function that runs a command line with --json, wants an exit code, and adds what was printed.
+func (s jsonShapes) shower(p *project) func(code int, line string) {
+	return func(code int, line string) {
+		p.t.Helper()
+		got := p.orch(append(strings.Fields(line), "--json")...).wantCode(code)
+		decoder := json.NewDecoder(strings.NewReader(got.stdout))
+		for more := true; more; more = decoder.More() {
+			var printed json.RawMessage
+			if err := decoder.Decode(&printed); err != nil {
+				p.t.Fatalf("%v in the stdout of %s", err, got)
+			}
+			s.add(p.t, "orch "+line+": ", printed)
+		}
+	}
+}
+
+func (s jsonShapes) wantAll(t *testing.T, before jsonShapes) {
+	t.Helper()
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		if !s[key] {
+			t.Errorf("this build has lost %s", key)
+		}
+	}
+	t.Logf("compared %d keys and types", len(before))
 }

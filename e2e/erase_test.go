@@ -265,7 +265,7 @@ const noteAgent = `agent Notes {
 
 func TestEraseFindsWhatAPastReleaseLeft(t *testing.T) {
 	t.Parallel()
-	forEachRelease(t, func(t *testing.T, r *pastRelease) {
+	forRelease1(t, func(t *testing.T, r *pastRelease) {
 		const marker = "zqmarker"
 		p := newProject(t, files{"main.orch": noteAgent})
 		old := customers{project: p.using(r.binary(t))}

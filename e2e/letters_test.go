@@ -179,7 +179,7 @@ func TestStatusNamesTheCapThatStoppedARun(t *testing.T) {
 
 func TestARunOfAPastReleaseTakesNoEdits(t *testing.T) {
 	t.Parallel()
-	forEachRelease(t, func(t *testing.T, release *pastRelease) {
+	forRelease1(t, func(t *testing.T, release *pastRelease) {
 		p := notesProject(t, "", "return note(text)")
 		old := p.using(release.binary(t))
 		running := old.start("run", "main.orch", "-t", "oak", "--id", "old")

@@ -30,7 +30,24 @@ var pastReleases = sync.OnceValue(func() (all []*pastRelease) {
 
 // forEachRelease runs a parallel subtest for each past release.
 func forEachRelease(t *testing.T, test func(*testing.T, *pastRelease)) {
-	for _, r := range pastReleases() {
+	forReleases(t, pastReleases(), test)
+}
+
+// forRelease1 is for a test of what only the first release lacks or leaves behind.
+func forRelease1(t *testing.T, test func(*testing.T, *pastRelease)) {
+	forReleases(t, pastReleases()[:1], test)
+}
+
+// forEachReleaseSince2 is for a test of what the first release did not have.
+func forEachReleaseSince2(t *testing.T, test func(*testing.T, *pastRelease)) {
+	forReleases(t, pastReleases()[1:], test)
+}
+
+func forReleases(t *testing.T, chosen []*pastRelease, test func(*testing.T, *pastRelease)) {
+	if len(chosen) == 0 {
+		t.Skip("no such release is frozen")
+	}
+	for _, r := range chosen {
 		t.Run("release "+r.Name, func(t *testing.T) {
 			t.Parallel()
 			r.Need(t)
