@@ -3,11 +3,11 @@
 package e2e
 
 import (
-	"database/sql"
-	"flag"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -18,20 +18,24 @@ import (
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	_ "modernc.org/sqlite" // to write a store as SQL
-)
 
-var recordHistories = flag.Bool("record", false, "record the saved histories that are missing")
+	"github.com/orchard/orchard/internal/testkit/sqldump"
+)
 
 const savedHistories = "../testdata/histories"
 
-// TestRecordHistories runs each saved case that has no recording. It never changes one that has.
+// serverRow ends with a server's name, which is only for people, and has the path of its data folder.
+var serverRow = regexp.MustCompile(`(INSERT INTO servers VALUES \('[^']*'), X'\w*'\);`)
+
+// TestRecordHistories runs each saved case that a new release has not recorded. It never changes a recording.
 func TestRecordHistories(t *testing.T) {
-	if !*recordHistories {
-		t.Skip("give -record to add the missing histories")
+	release := os.Getenv("ORCH_RECORD_RELEASE")
+	if release == "" {
+		t.Skip("set ORCH_RECORD_RELEASE to the number of a new release to freeze it")
 	}
 	for _, c := range []struct {
 		name, rollover string
+		id             string // the run's, if it is not the name
 		play           func(take) *process
 		code           int
 	}{
@@ -44,21 +48,39 @@ func TestRecordHistories(t *testing.T) {
 		{name: "compacted", rollover: "2000", play: take.run},
 		{name: "forked", rollover: "2000", play: take.forked},
 		{name: "moved", rollover: "2000", play: take.moved},
+		{name: "waits", rollover: "1", play: take.answered},
+		{name: "talked", rollover: "2000", play: take.talked, code: 1},
+		{name: "workspace", rollover: "2000", play: take.withPicture},
+		{name: "retried", rollover: "2000", play: take.retried},
+		{name: "upgraded", rollover: "2000", play: take.upgraded},
+		{name: "budgeted", rollover: "2000", play: take.budgeted, code: 1, id: "@acme:budgeted"},
+		{name: "queued", rollover: "2000", play: take.queued},
+		{name: "reset", rollover: "2000", play: take.reset},
+		{name: "lacking", rollover: "2000", play: take.lacking},
+		{name: "clocks", rollover: "1", play: take.run},
+		{name: "waking", rollover: "2000", play: take.waking},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			source := filepath.Join(savedHistories, c.name)
-			target := filepath.Join(source, "recorded")
+			target := filepath.Join(source, "recorded-"+release)
 			if _, err := os.Stat(target); err == nil {
 				t.Skip("it is recorded")
 			}
 			p := newProject(t, nil).with("ORCH_ROLLOVER_EVENTS="+c.rollover, "SAVED_TOKEN=a-value-that-is-never-saved")
 			must(t, os.CopyFS(p.dir, os.DirFS(source)))
 			worker, server := p.workerAndClient()
-			t.Log(c.play(take{p, c.name, worker, server}).wait().wantCode(c.code))
+			id := cmp.Or(c.id, c.name)
+			t.Log(c.play(take{p, id, worker, server}).wait().wantCode(c.code))
 
-			saved := files{"store.sql": dumpSQLite(t, filepath.Join(p.home, "store.db"))}
-			for i, h := range exportChain(t, server, c.name) {
+			dump, err := sqldump.Dump(filepath.Join(p.home, "store.db"))
+			must(t, err)
+			dump = serverRow.ReplaceAllString(dump, "$1, CAST('the embedded server' AS BLOB));")
+			if strings.Contains(dump, p.dir) || strings.Contains(dump, fmt.Sprintf("%X", p.dir)) {
+				t.Fatalf("the store names the folder %s", p.dir)
+			}
+			saved := files{"store.sql": dump}
+			for i, h := range exportChain(t, server, id) {
 				scrub(t, h)
 				if strings.Contains(h.String(), p.dir) {
 					t.Fatalf("execution %d names the folder %s", i+1, p.dir)
@@ -126,27 +148,4 @@ func scrub(t *testing.T, h *historypb.History) {
 		}
 		return nil
 	}))
-}
-
-func dumpSQLite(t *testing.T, path string) string {
-	db, err := sql.Open("sqlite", path)
-	must(t, err)
-	defer func() { must(t, db.Close()) }()
-	column := func(query string, args ...any) (texts []string) {
-		rows, err := db.Query(query, args...)
-		must(t, err)
-		for rows.Next() {
-			var text string
-			must(t, rows.Scan(&text))
-			texts = append(texts, text)
-		}
-		must(t, rows.Err())
-		return texts
-	}
-	statements := column(`SELECT sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY rowid`)
-	for _, table := range column(`SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid`) {
-		values := strings.Join(column(`SELECT 'quote(' || name || ')' FROM pragma_table_info($1)`, table), ` || ', ' || `)
-		statements = append(statements, column(fmt.Sprintf(`SELECT 'INSERT INTO %s VALUES (' || %s || ')' FROM %[1]s`, table, values))...)
-	}
-	return strings.Join(statements, ";\n") + ";\n"
 }

@@ -49,7 +49,11 @@ func timersOf(e *history.Execution) (summaries []string) {
 }
 
 func TestSavedComputationEndsTasksAndRollsOverByFuel(t *testing.T) {
-	executions := savedExecutions(t, "computing")
+	eachRecording(t, "computing", testComputation)
+}
+
+func testComputation(t *testing.T, name string) {
+	executions := savedExecutions(t, name)
 	if len(executions) != 2 {
 		t.Fatalf("the run has %d executions", len(executions))
 	}
@@ -78,8 +82,12 @@ func TestSavedComputationEndsTasksAndRollsOverByFuel(t *testing.T) {
 }
 
 func TestSavedCompactionDropsResultsAndThenSummarises(t *testing.T) {
+	eachRecording(t, "compacted", testCompaction)
+}
+
+func testCompaction(t *testing.T, name string) {
 	var steps []string
-	for _, activity := range activitiesOf(savedExecutions(t, "compacted")[0]) {
+	for _, activity := range activitiesOf(savedExecutions(t, name)[0]) {
 		var result struct{ Compacted *struct{ Old string } }
 		must(t, json.Unmarshal(activity.result, &result))
 		switch {
@@ -97,7 +105,11 @@ func TestSavedCompactionDropsResultsAndThenSummarises(t *testing.T) {
 }
 
 func TestSavedForkBeginsWithAReplacedResult(t *testing.T) {
-	fork := savedExecutions(t, "forked")[0]
+	eachRecording(t, "forked", testFork)
+}
+
+func testFork(t *testing.T, name string) {
+	fork := savedExecutions(t, name)[0]
 	if !fork.Resumed() || fork.Started().GetContinuedExecutionRunId() != "" {
 		t.Fatal("the run does not begin with another run's snapshot")
 	}
@@ -114,8 +126,12 @@ func TestSavedForkBeginsWithAReplacedResult(t *testing.T) {
 }
 
 func TestSavedRunLosesItsHostAndFindsAnother(t *testing.T) {
+	eachRecording(t, "moved", testLostHost)
+}
+
+func testLostHost(t *testing.T, name string) {
 	var reads []*savedActivity
-	for _, activity := range activitiesOf(savedExecutions(t, "moved")[0]) {
+	for _, activity := range activitiesOf(savedExecutions(t, name)[0]) {
 		if activity.name == "read_file" {
 			reads = append(reads, activity)
 		}

@@ -1,9 +1,10 @@
 package workflows_test
 
 import (
-	"database/sql"
 	"encoding/json"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,6 +20,7 @@ import (
 	"github.com/orchard/orchard/internal/runs/history"
 	"github.com/orchard/orchard/internal/store"
 	"github.com/orchard/orchard/internal/store/payload"
+	"github.com/orchard/orchard/internal/testkit/sqldump"
 )
 
 const saved = "../testdata/histories"
@@ -30,26 +32,24 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func savedCases(t *testing.T) (names []string) {
-	entries, err := os.ReadDir(saved)
-	must(t, err)
-	for _, entry := range entries {
-		if entry.IsDir() {
-			names = append(names, entry.Name())
-		}
+// recordings lists what each release has recorded of the cases that match a pattern, such as forked/recorded-2.
+func recordings(t *testing.T, cases string) []string {
+	names, err := fs.Glob(os.DirFS(saved), cases+"/recorded*")
+	if err != nil || len(names) == 0 {
+		t.Fatalf("%s has no recording of %s: %v", saved, cases, err)
 	}
 	return names
 }
 
+func eachRecording(t *testing.T, cases string, test func(t *testing.T, name string)) {
+	for _, name := range recordings(t, cases) {
+		t.Run(name, func(t *testing.T) { test(t, name) })
+	}
+}
+
 func savedStore(t *testing.T, name string) *store.Store {
-	statements, err := os.ReadFile(filepath.Join(saved, name, "recorded", "store.sql"))
-	must(t, err)
 	home := t.TempDir()
-	db, err := sql.Open("sqlite", filepath.Join(home, "store.db"))
-	must(t, err)
-	_, err = db.Exec("BEGIN;" + string(statements) + "COMMIT")
-	must(t, err)
-	must(t, db.Close())
+	must(t, sqldump.Load(filepath.Join(saved, name, "store.sql"), filepath.Join(home, "store.db")))
 	s, err := store.Open(t.Context(), "", home)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
@@ -58,10 +58,10 @@ func savedStore(t *testing.T, name string) *store.Store {
 
 func savedExecutions(t *testing.T, name string) (executions []*history.Execution) {
 	storage := payload.Storage(savedStore(t, name))
-	paths, err := filepath.Glob(filepath.Join(saved, name, "recorded", "*.json"))
+	paths, err := filepath.Glob(filepath.Join(saved, name, "*.json"))
 	must(t, err)
-	for _, path := range paths {
-		data, err := os.ReadFile(path)
+	for _, file := range paths {
+		data, err := os.ReadFile(file)
 		must(t, err)
 		e, err := history.Parse(data)
 		must(t, err)
@@ -72,21 +72,20 @@ func savedExecutions(t *testing.T, name string) (executions []*history.Execution
 }
 
 func TestSavedHistoriesReplay(t *testing.T) {
-	for _, name := range savedCases(t) {
-		t.Run(name, func(t *testing.T) {
-			report, err := audit.Run(history.ChainOf(savedExecutions(t, name)...))
-			must(t, err)
-			// Only a fork begins with a snapshot.
-			if !report.OK || report.Open || report.FromSnapshot != (name == "forked") || len(report.Decisions) == 0 {
-				t.Errorf("the audit says %+v", report)
-			}
-		})
-	}
+	eachRecording(t, "*", func(t *testing.T, name string) {
+		report, err := audit.Run(history.ChainOf(savedExecutions(t, name)...))
+		must(t, err)
+		// Only a fork or a retry begins with a snapshot.
+		fromSnapshot := path.Dir(name) == "forked" || path.Dir(name) == "retried"
+		if !report.OK || report.Open || report.FromSnapshot != fromSnapshot || len(report.Decisions) == 0 {
+			t.Errorf("the audit says %+v", report)
+		}
+	})
 }
 
 func TestSavedSnapshotsRestoreAndHoldEveryRoutine(t *testing.T) {
 	var all strings.Builder
-	for _, name := range savedCases(t) {
+	for _, name := range recordings(t, "*") {
 		for _, e := range savedExecutions(t, name)[1:] {
 			var pinned effect.Pinned
 			var carried struct{ Machine json.RawMessage }
@@ -118,7 +117,11 @@ func TestSavedSnapshotsRestoreAndHoldEveryRoutine(t *testing.T) {
 }
 
 func TestSavedStoreOpensWholeAndItsProgramRuns(t *testing.T) {
-	s, scope := savedStore(t, "routines"), store.Scope{Memory: "Routines", Session: "default"}
+	eachRecording(t, "routines", testSavedStore)
+}
+
+func testSavedStore(t *testing.T, name string) {
+	s, scope := savedStore(t, name), store.Scope{Memory: "Routines", Session: "default"}
 	facts, err := s.Facts(t.Context(), scope)
 	must(t, err)
 	conversation, err := s.Conversation(t.Context(), scope, 10)
@@ -132,7 +135,7 @@ func TestSavedStoreOpensWholeAndItsProgramRuns(t *testing.T) {
 	}
 
 	var pinned effect.Pinned
-	must(t, json.Unmarshal(savedExecutions(t, "routines")[1].Inputs()[history.Pinned].GetData(), &pinned))
+	must(t, json.Unmarshal(savedExecutions(t, name)[1].Inputs()[history.Pinned].GetData(), &pinned))
 	must(t, s.Expect(pinned.Store))
 	encoded, err := s.Program(t.Context(), pinned.Program)
 	must(t, err)

@@ -1,6 +1,7 @@
 package machine_test
 
 import (
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
 	"os"
@@ -57,7 +58,7 @@ func tapeOfCase(t *testing.T, c conformance.Case) *tape {
 	for _, file := range c.Files {
 		tp.Files[file.Name] = string(file.Data)
 	}
-	return tp.record(t, world)
+	return tp.record(t, world, scene{})
 }
 
 func tapeOfScene(t *testing.T, s scene) *tape {
@@ -69,13 +70,14 @@ func tapeOfScene(t *testing.T, s scene) *tape {
 	program := compile(t, s.source, "lib.orch", s.library)
 	tp.Pinned.IR = encoded(t, program)
 	tp.Pinned.Program = ir.Hash(tp.Pinned.IR)
+	s.model.Price = &microDollar
 	for _, agent := range program.Agents {
-		tp.Pinned.Models = append(tp.Pinned.Models, slices.Repeat([]effect.ModelInfo{{Price: &microDollar}}, len(agent.Models)))
+		tp.Pinned.Models = append(tp.Pinned.Models, slices.Repeat([]effect.ModelInfo{s.model}, len(agent.Models)))
 	}
 	answer := script(s.results...)
 	return tp.record(t, func(e effect.Effect) effect.Result {
 		if e.Context != nil {
-			return effect.Result{Context: &s.recalled}
+			return effect.Result{Context: &s.recalled, Spent: s.recallCost}
 		}
 		if e.Begin != nil && len(s.sessions) > 0 {
 			next := s.sessions[0]
@@ -83,15 +85,15 @@ func tapeOfScene(t *testing.T, s scene) *tape {
 			return effect.Result{Session: &next}
 		}
 		return answer(e)
-	}, s.lateTool)
+	}, s)
 }
 
 // record serves activities in order and then the earliest timer. The calls of a late tool wait for every timer.
-func (tp *tape) record(t *testing.T, world func(effect.Effect) effect.Result, lateTools ...string) *tape {
+func (tp *tape) record(t *testing.T, world func(effect.Effect) effect.Result, s scene) *tape {
 	tp.Start.Version, tp.Start.ID, tp.Start.Session = machine.Version, "run-1", "default"
 	tp.Pinned.Store = "store"
 	order := func(e effect.Effect) int64 {
-		if slices.Contains(lateTools, e.Name) {
+		if s.lateTool != "" && e.Name == s.lateTool {
 			return 1 << 50
 		}
 		return due(e)
@@ -102,7 +104,10 @@ func (tp *tape) record(t *testing.T, world func(effect.Effect) effect.Result, la
 		pause := tapedPause{Did: encoded(t, did), Now: now}
 		if did.Outcome != nil {
 			tp.Pauses = append(tp.Pauses, pause)
-			t.Logf("%s: %d pauses, %.1500s", tp.Name, len(tp.Pauses), describe(did.Outcome))
+			if len(s.mail) > 0 {
+				t.Errorf("%s never waited for %s", tp.Name, s.mail[0].during)
+			}
+			t.Logf("%s: %d pauses, %.4000s", tp.Name, len(tp.Pauses), describe(did.Outcome))
 			return tp
 		}
 		saved, err := p.Save()
@@ -111,9 +116,15 @@ func (tp *tape) record(t *testing.T, world func(effect.Effect) effect.Result, la
 			pause.Snapshot = saved
 		}
 		next := slices.MinFunc(p.Waiting(), func(a, b effect.Effect) int { return int(order(a) - order(b)) })
+		if len(s.mail) > 0 && bytes.Contains(encoded(t, next), []byte(s.mail[0].during)) {
+			pause.Letters, s.mail = s.mail[0].addressedTo(next), s.mail[1:]
+			p.give(t, pause)
+			tp.Pauses = append(tp.Pauses, pause)
+			continue
+		}
 		var result effect.Result
-		if next.Timer != nil {
-			now = max(now, next.Timer.Until)
+		if next.Timer != nil || next.Receive != nil {
+			now = max(now, next.Until())
 		} else {
 			result = world(next)
 			now++

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/orchard/orchard/internal/core/effect"
+	"github.com/orchard/orchard/internal/core/policy"
 	"github.com/orchard/orchard/internal/core/value"
 )
 
@@ -16,6 +17,9 @@ type scene struct {
 	results               []effect.Result
 	sessions              []effect.Session
 	recalled              effect.Recalled
+	recallCost            policy.Money
+	model                 effect.ModelInfo // what is known of each model, but for its price
+	mail                  []mailing
 	lateTool              string
 	triggered             bool
 }
@@ -38,7 +42,7 @@ func ends(finish effect.Finish, text string) effect.Result {
 }
 
 func scenes() []scene {
-	return slices.Concat(languageScenes(), modelScenes(), toolScenes())
+	return slices.Concat(languageScenes(), modelScenes(), toolScenes(), libraryScenes(), letterScenes(), ruleScenes())
 }
 
 func languageScenes() []scene {

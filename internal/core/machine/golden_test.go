@@ -41,6 +41,13 @@ type tapedPause struct {
 	Now      int64           `json:"now,omitempty"`
 	Step     int             `json:"step,omitempty"`
 	Result   json.RawMessage `json:"result,omitempty"`
+	Letters  []tapedLetter   `json:"letters,omitempty"` // given in place of a result
+}
+
+// tapedLetter has a letter's kind beside it, since its own JSON leaves that out.
+type tapedLetter struct {
+	Kind   effect.LetterKind `json:"kind"`
+	Letter effect.Letter     `json:"letter"`
 }
 
 // stretch is all that a replay could notice of the work between two pauses.
@@ -50,6 +57,7 @@ type stretch struct {
 	Effects   []effect.Effect   `json:"effects"`
 	Cancels   []int             `json:"cancels"`
 	Records   []effect.Record   `json:"records"`
+	Receipts  []effect.Receipt  `json:"receipts"`
 	Decisions []effect.Decision `json:"decisions"`
 	Progress  contract.Progress `json:"progress"`
 	Outcome   *machine.Outcome  `json:"outcome"`
@@ -88,13 +96,17 @@ func (p *player) advance(now int64) (s stretch) {
 		s.Fuel += burnt
 	}
 	out := p.Drain()
-	s.Effects, s.Cancels, s.Records = out.Effects, out.Cancels, out.Records
+	s.Effects, s.Cancels, s.Records, s.Receipts = out.Effects, out.Cancels, out.Records, out.Receipts
 	s.Footprint, s.Progress, s.Outcome = p.Footprint(), p.Progress(), p.Outcome()
 	s.Decisions, p.decisions = p.decisions, nil
 	return s
 }
 
 func (p *player) give(t *testing.T, pause tapedPause) {
+	for _, taped := range pause.Letters {
+		taped.Letter.Kind = taped.Kind
+		p.Deliver(taped.Letter)
+	}
 	if pause.Step == 0 {
 		return
 	}

@@ -21,7 +21,7 @@ import (
 
 const (
 	release1Stamp = "0.11/0.1"
-	// release1MainDigest is of the main schema in users' databases, so it never changes.
+	// release1MainDigest is of the main schema in users' databases, so it never changes. Release 2 has the same stamp and schema.
 	release1MainDigest = "aaa1198df2823c12"
 
 	// undoSteps takes the current main schema back to firstVersion, for which Temporal has no file.

@@ -1,0 +1,3 @@
+- tool_calls: [{ name: refund, args: { amount: "$50" } }]
+- tool_calls: [{ name: refund, args: { amount: "$60" } }]
+- text: settled
