@@ -17,9 +17,9 @@ const teller = `agent Teller {
 
     skill talk() -> str {
         let order = ask as int "Which order?"
-        let paid = refund($50)
+        refund($50)
         let word = receive "word"
-        return ask "{order} {paid} {word}?"
+        return ask "Is order {order} an {word}?"
     }
     on message(text: str) -> str {
         write_file("note.txt", text)
@@ -67,7 +67,7 @@ func tourRelease2sJSON(p *project) jsonShapes {
 	})
 	show(0, "approvals")
 	show(0, "approve talk "+refund[0].ID+" --set amount=$20 --by manager")
-	awaitRequest(p, worker, "17 paid $20.00 oak?")
+	awaitRequest(p, worker, "Is order 17 an oak?")
 	show(0, "stop talk --by support")
 	p.orch("resume", "talk")
 	show(0, "status talk")
