@@ -38,6 +38,11 @@ var registrars = []func(*console){
 	(*console).addSignIn,
 	(*console).addInbox,
 	(*console).addRun,
+	(*console).addList,
+	(*console).addAgents,
+	(*console).addStart,
+	(*console).addChat,
+	(*console).addSpend,
 }
 
 type console struct {

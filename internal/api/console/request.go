@@ -51,13 +51,13 @@ func (r *request) IsQuestion() bool { return r.Kind == effect.AskKind }
 
 // Key stands for all that is shown. A retry may give a request's ID to another, which an old page must not answer.
 func (r *request) Key() string {
-	return keyOf(r.Run.ID, r.ID, r.Kind, r.Summary, string(r.Schema))
+	return "request-" + digest(r.Run.ID, r.ID, r.Kind, r.Summary, string(r.Schema))
 }
 
-// keyOf makes an element's ID from texts of any alphabet.
-func keyOf(texts ...string) string {
+// digest makes part of an ID from texts of any length and alphabet.
+func digest(texts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", texts))
-	return fmt.Sprintf("k%x", sum[:12])
+	return fmt.Sprintf("%x", sum[:10])
 }
 
 // Action is the address of its forms.

@@ -27,6 +27,8 @@ const (
 	Record  Control = "record"
 	List    Control = "list"
 	JSON    Control = "json"
+	File    Control = "file" // Read leaves these two to its caller
+	Files   Control = "files"
 )
 
 const (
@@ -73,13 +75,25 @@ func ForValue(prefix, label string, valueSchema json.RawMessage) *Form {
 	return &Form{Fields: []*Field{field}, single: true}
 }
 
-// ForArguments makes a form for a call's arguments, but for those named, filled with their defaults.
-func ForArguments(prefix string, argumentsSchema json.RawMessage, without []string) *Form {
-	fields := new(builder).properties(prefix, parseSchema(argumentsSchema), nil)
+// ForArguments makes a form for a call's arguments, filled with their defaults. Those named are given as files.
+func ForArguments(prefix string, argumentsSchema json.RawMessage, uploads []string) *Form {
+	s := parseSchema(argumentsSchema)
+	properties, _ := membersOf(s.Properties)
+	fields := new(builder).properties(prefix, s, nil)
 	for _, field := range fields {
 		field.mustFill = !field.Optional && field.original == nil
+		if slices.Contains(uploads, field.key) {
+			field.takeFiles(parseSchema(lookUp(properties, field.key)))
+		}
 	}
-	return &Form{Fields: slices.DeleteFunc(fields, func(f *Field) bool { return slices.Contains(without, f.key) })}
+	return &Form{Fields: fields}
+}
+
+func (f *Field) takeFiles(s schema) {
+	f.Control, f.Fields, f.Switch, f.Optional = File, nil, "", !f.mustFill
+	if s, _ = s.withoutNull(); s.is("array") {
+		f.Control = Files
+	}
 }
 
 // ForEdits makes a form that is filled with a call's proposed arguments. It gives nil unless it can show them all.

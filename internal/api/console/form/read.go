@@ -60,6 +60,9 @@ func (r *reader) refuse(f *Field, problem string) {
 
 // read gives nil for a value that is left out.
 func (r *reader) read(f *Field) (value json.RawMessage, changed bool) {
+	if f.Control == File || f.Control == Files {
+		return nil, false
+	}
 	if f.Switch != "" {
 		if f.On = r.posted.Has(f.Name + ":on"); !f.On {
 			return f.none()
@@ -139,7 +142,7 @@ func (f *Field) encode(text string) (value json.RawMessage, problem string) {
 		return ifFits(slices.Contains(f.Options, text), quote(text), "Choose one of these.")
 	case JSON:
 		return ifFits(json.Valid([]byte(text)), json.RawMessage(text), `Write JSON, in which a text has "quotes".`)
-	case Text, Word, Record, List:
+	case Text, Word, Record, List, File, Files:
 	}
 	if f.crlf {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
