@@ -43,7 +43,6 @@ agent Shop {
 
     skill count() -> int { return 1 }
 
-    @description("Answers questions about an order.")
     on message(text: str) -> str {
         if text == "Where is it?" {
             let order = ask as int "What is the <b>order's</b> number?"
@@ -65,6 +64,7 @@ type consoleWorld struct {
 
 func startConsoleDev(p *project) consoleWorld {
 	p.t.Helper()
+	p.orch("check", "main.orch").wantCode(0)
 	dev := p.awaitAPI(p.start("dev", "--ui", freeAddress(p.t), "--api", "0"))
 	dev.says("Console:         " + dev.url + "/console/")
 	return consoleWorld{dev, dev.withToken(regexp.MustCompile(`API token: +(\S+)`).FindStringSubmatch(dev.stdout.String())[1])}
@@ -334,8 +334,8 @@ func TestConsolePicture(t *testing.T) {
 		t.Skip("set ORCH_TEST_PICTURE to the file to write")
 	}
 	example := files{}
-	for _, name := range []string{"desk.orch", "desk.yaml"} {
-		text, err := os.ReadFile(filepath.Join("../examples", name))
+	for name, source := range map[string]string{"main.orch": "desk.orch", "desk.yaml": "desk.yaml"} {
+		text, err := os.ReadFile(filepath.Join("../examples", source))
 		must(t, err)
 		example[name] = string(text)
 	}
