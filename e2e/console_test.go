@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -103,7 +104,8 @@ func (w consoleWorld) testInbox(t *testing.T) {
 	c, b := w.tenant(t, "acme", "approve")
 	b.shows(pageText, "Nothing waits for you")
 	b.photograph("inbox-empty")
-	startAsking(c, "Shop", "parcel/1", fmt.Sprintf(`"skill": "send", "args": {"note": %q}`, consoleMarkup))
+	quoted := strings.ReplaceAll(strconv.Quote(consoleMarkup), `\u202e`, "\u202e")
+	startAsking(c, "Shop", "parcel/1", `"skill": "send", "args": {"note": `+quoted+`}`)
 	startAsking(c, "Shop", "where", `"message": "Where is it?"`)
 	b.open("/")
 	b.shows(pageText, "2 requests wait", "wants to call ship", "<script>window.ran=1</script>", `gpj.\u202eexe`, "gpj.U+202Eexe", "$24.50", " left", "the <b>order's</b> number")
@@ -124,7 +126,7 @@ func (w consoleWorld) testInbox(t *testing.T) {
 	b.click("Approve")
 	b.shows(pageText, "Approved, with your edits.", "1 request waits")
 	got := decodeReply[struct{ Result string }](c.get("/v1/runs/parcel%2F1?wait=1m")).Result
-	want := strings.ReplaceAll(fmt.Sprintf("[%q]", consoleMarkup), `\u202e`, "\u202e") + ` $20.10 9007199254740993 Fast true {"floor":3,"street":"Elm Road"} ["glass","this side up"]`
+	want := "[" + quoted + `] $20.10 9007199254740993 Fast true {"floor":3,"street":"Elm Road"} ["glass","this side up"]`
 	if got != want {
 		t.Errorf("the tool got %s, want %s", got, want)
 	}
@@ -163,8 +165,8 @@ func (w consoleWorld) testRoles(t *testing.T) {
 	startAsking(c, "Shop", "birch-parcel", `"skill": "send", "args": {"note": "for birch alone"}`)
 	admin := openConsole(t, w.url, w.admin.token)
 	admin.shows(pageText, "for birch alone", "Tenant birch", "Approve")
-	action := admin.read(`document.querySelector(".answers form").action`)
-	key := admin.read(`document.querySelector("[name=key]").value`)
+	action := admin.read(`document.querySelector(".answers form[action*=birch]").action`)
+	key := admin.read(`document.querySelector("form[action*=birch] [name=key]").value`)
 	approval := "verdict=approve&key=" + key
 
 	runner.open("/")
@@ -346,7 +348,7 @@ func TestConsolePicture(t *testing.T) {
 	b.click("Answer")
 	eventually(t, "the refund", func() bool { return strings.Contains(w.admin.get("/v1/runs/mail-1").body, `"kind":"unsafe"`) })
 	startAsking(w.admin, "Desk", "mail-2", `"message": "The lamp that you sent has no plug."`)
-	b.do(chromedp.EmulateViewport(900, 750, chromedp.EmulateScale(2)))
+	b.do(chromedp.EmulateViewport(900, 750, chromedp.EmulateScale(1.5)))
 	b.open("/")
 	b.shows(pageText, "$24.50", "has a question")
 	b.savePicture(path, "light")

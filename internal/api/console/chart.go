@@ -14,8 +14,8 @@ type percent float64
 
 func (p percent) String() string { return fmt.Sprintf("%.2f%%", float64(p)) }
 
-// share gives at least a sliver for any amount, and at most the whole.
-func share(part, whole policy.Money) percent {
+// visibleShare gives at least a sliver for any amount, and at most the whole.
+func visibleShare(part, whole policy.Money) percent {
 	const sliver = 1
 	if part == 0 {
 		return 0
@@ -61,7 +61,7 @@ func (a *account) Chart() *dayChart {
 	for _, b := range a.Budgets {
 		if b.Per == policy.Day {
 			chart.Top = max(chart.Top, b.Max)
-			chart.DailyBudget = &level{100 - share(b.Max, chart.Top), b.Max}
+			chart.DailyBudget = &level{100 - visibleShare(b.Max, chart.Top), b.Max}
 		}
 	}
 	const filled, daysBetweenTicks = 0.7, 7
@@ -71,11 +71,11 @@ func (a *account) Chart() *dayChart {
 	chart.BarWidth = slot * filled
 	for _, day := range a.Days {
 		date, _ := time.Parse(time.DateOnly, *day.Day) // The ledger writes its days so.
-		spent, atMost := share(day.Spend, chart.Top), share(day.Spend+day.Unconfirmed, chart.Top)
+		spent, atMost := visibleShare(day.Spend, chart.Top), visibleShare(day.Spend+day.Unconfirmed, chart.Top)
 		chart.Bars = append(chart.Bars, bar{day, middleOf(date.Day()) - chart.BarWidth/2, spent, atMost, 100 - spent, 100 - atMost})
 	}
-	for day := 1; day <= days; day += daysBetweenTicks {
-		chart.Ticks = append(chart.Ticks, tick{middleOf(day), a.Month.From.AddDate(0, 0, day-1).Format("2 Jan")})
+	for day := 1; day+daysBetweenTicks <= days+1; day += daysBetweenTicks {
+		chart.Ticks = append(chart.Ticks, tick{middleOf(day) - chart.BarWidth/2, a.Month.From.AddDate(0, 0, day-1).Format("2 Jan")})
 	}
 	return chart
 }
@@ -89,7 +89,7 @@ type meter struct {
 // Meters has one for each budget.
 func (a *account) Meters() (meters []meter) {
 	for _, b := range a.Budgets {
-		meters = append(meters, meter{b, share(b.Spend, b.Max), share(b.Spend+b.Unconfirmed, b.Max)})
+		meters = append(meters, meter{b, visibleShare(b.Spend, b.Max), visibleShare(b.Spend+b.Unconfirmed, b.Max)})
 	}
 	return meters
 }

@@ -51,8 +51,11 @@ func (r *request) IsQuestion() bool { return r.Kind == effect.AskKind }
 
 // Key stands for all that is shown. A retry may give a request's ID to another, which an old page must not answer.
 func (r *request) Key() string {
-	return "request-" + digest(r.Run.ID, r.ID, r.Kind, r.Summary, string(r.Schema))
+	return keyOf(r.Run.ID, r.ID, r.Kind, r.Summary, string(r.Schema))
 }
+
+// keyOf makes an element's ID.
+func keyOf(texts ...string) string { return "k" + digest(texts...) }
 
 // digest makes part of an ID from texts of any length and alphabet.
 func digest(texts ...string) string {
