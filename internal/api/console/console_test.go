@@ -44,3 +44,17 @@ func TestAFormLeadsOnlyIntoTheConsole(t *testing.T) {
 		}
 	}
 }
+
+func TestTheInboxPutsWarningsFirstAndThenWhatTimesOutSoonest(t *testing.T) {
+	all := []*request{{Approval: effect.Approval{Until: 1000, Warning: "It may run twice."}}}
+	for until := range int64(requestsPerPage) {
+		all = append([]*request{{Approval: effect.Approval{Until: until}}}, all...)
+	}
+	first, last := newInboxPage(all, 0), newInboxPage(all, 99)
+	if first.Requests[0].Warning == "" || first.Requests[1].Until != 0 || first.Previous != 0 || first.Next != 2 {
+		t.Errorf("the first page is %+v", first)
+	}
+	if len(last.Requests) != 1 || last.Requests[0].Until != requestsPerPage-1 || last.Previous != 1 || last.Next != 0 {
+		t.Errorf("the last page is %+v", last)
+	}
+}

@@ -35,20 +35,24 @@ func showInbox(v *visit) error {
 	for _, run := range asking {
 		all = append(all, requestsOf(v.caller, run, Root)...)
 	}
+	asked, _ := strconv.Atoi(v.r.URL.Query().Get("page")) // Anything else is the first page.
+	return v.show("inbox", newInboxPage(all, asked))
+}
+
+func newInboxPage(all []*request, number int) inboxPage {
 	// Any warning sorts before none, and then what times out first.
 	slices.SortStableFunc(all, func(a, b *request) int {
 		return cmp.Or(cmp.Compare(b.Warning, a.Warning), cmp.Compare(a.Until, b.Until))
 	})
 	page := inboxPage{Total: len(all)}
 	if chunks := slices.Collect(slices.Chunk(all, requestsPerPage)); len(chunks) > 0 {
-		number, _ := strconv.Atoi(v.r.URL.Query().Get("page")) // Anything else is the first page.
 		number = min(max(number, 1), len(chunks))
 		page.Requests, page.Previous = chunks[number-1], number-1
 		if number < len(chunks) {
 			page.Next = number + 1
 		}
 	}
-	return v.show("inbox", page)
+	return page
 }
 
 func answerRequest(v *visit) error {
