@@ -42,17 +42,17 @@ func share[N ~int64](part, whole N) string {
 	return fmt.Sprintf("%.2f", min(max(100*float64(part)/float64(max(whole, 1)), 0), 100))
 }
 
-// Title is what the row says after its kind: what a request asks, what a message says, or the call's name.
+// Title is what the row says after its kind: what a request asks, what a model or a message says, or the call's name.
 func (r stepRow) Title() string {
 	switch {
 	case r.IsRequest():
 		return value.Clip(cmp.Or(r.Args, r.Name), maxTitle)
 	case r.Kind == "tool", r.Kind == "skill":
 		return value.Clip(r.Name+" "+strings.TrimSuffix(r.Args, "{}"), maxTitle)
-	case r.Name == r.Kind && r.Kind != "delegate":
-		return value.Clip(r.Text, maxTitle)
-	case r.Name == r.Kind:
+	case r.Kind == "delegate":
 		return value.Clip(r.Args, maxTitle)
+	case r.IsModelCall(), r.Name == r.Kind:
+		return value.Clip(strings.TrimPrefix(r.Name, r.Kind)+" "+r.Text, maxTitle)
 	}
 	return strings.TrimPrefix(r.Name, r.Kind+" ")
 }
