@@ -57,7 +57,7 @@ func replay(execution *history.Execution) (*part, error) {
 	err := execution.Replay(contract.Hooks{
 		Stands: func(s contract.Standing) {
 			if s.Start != nil {
-				p.input = contract.ResultText(s.Start.Input)
+				p.input = strings.Clone(value.Clip(contract.ResultText(s.Start.Input), maxInput))
 				p.bytes += len(p.input)
 			}
 			if s.Plan != nil {

@@ -14,6 +14,7 @@ import (
 
 const (
 	maxText   = 500
+	maxInput  = 16 << 10
 	maxIndent = 20
 )
 
@@ -67,8 +68,8 @@ type Trace struct {
 	Nodes []*Node
 	// Began is the time of the first step, once that has been read. MS is the time from the first that is known to the run's end, or to now.
 	Began time.Time
-	MS int64
-	// Input is what the run was started with, if its start has been read.
+	MS    int64
+	// Input is the first 16 KiB of what the run was started with, if its start has been read.
 	Input string
 	// MaxSpend is the run's own cap, which the status of an ended run lacks.
 	MaxSpend *policy.Money
