@@ -29,7 +29,7 @@ func (a *app) apiCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "api [--listen ADDR]",
-		Short: "Serve the deployed agents to applications over HTTP",
+		Short: "Serve the HTTP API and the console",
 		Long: `Serve the deployed agents over HTTP, to callers who have a token from 'orch token create'.
 It keeps no state, so any number may run. The runs themselves need an 'orch worker'.`,
 		Example: "  orch api --listen 127.0.0.1:8420 --cors-origin https://app.example.com\n  orch api --openapi > openapi.json",

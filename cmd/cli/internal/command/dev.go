@@ -21,7 +21,7 @@ func (a *app) devCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:     "dev [--agents DIR]",
-		Short:   "Serve a folder's agents, the API and the UIs; redeploy on save",
+		Short:   "Serve a folder's agents and the console, and redeploy on save",
 		Example: "  orch dev --agents .",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.dev(cmd.Context(), agents, listen, web) },
