@@ -91,7 +91,7 @@ func moveText(m *service.Move) string {
 	default:
 		lines = append(lines, fmt.Sprintf("run %s has %s", m.ID, m.Outcome))
 		if m.Reason != "" {
-			lines = append(lines, m.Reason)
+			lines = append(lines, strings.Split(m.Reason, "\n    ")...) // A failure has a line for each call.
 		}
 	}
 	for i, line := range lines {
