@@ -237,6 +237,14 @@ func (w consoleWorld) testSignIn(t *testing.T) {
 	nobody, sent := apiClient{t, w.url, ""}, cookie.Name+"="+cookie.Value
 	nobody.call(http.MethodGet, "/v1/agents", "", "Cookie", sent).want(http.StatusUnauthorized)
 	nobody.call(http.MethodGet, "/console/nowhere", "", "Cookie", sent).want(http.StatusNotFound, "no such page")
+	nobody.call(http.MethodPost, "/console/agents/Shop/skills/count", strings.Repeat("x", 32<<20+1), "Cookie", sent, "Expect", "100-continue").
+		want(http.StatusRequestEntityTooLarge, "32 MiB")
+
+	slow := w.project.startAPI("--rate", "1")
+	sent = "orch_console" + slow.url[strings.LastIndex(slow.url, ":")+1:] + "=" + w.project.createToken("hasty", "run", "")
+	eventually(t, "the limit of the token's rate", func() bool {
+		return apiClient{t, slow.url, ""}.call(http.MethodGet, "/console/agents", "", "Cookie", sent).status == http.StatusTooManyRequests
+	})
 }
 
 func (w consoleWorld) testSkill(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 // withConsole stands before CORS and admit: the console is for no other origin, and its cookie opens nothing else.
 func (s *server) withConsole(next http.Handler) http.Handler {
 	pages := console.New(console.Host{
-		Admit: s.admitToConsole, ReadBody: readForm, OpenStream: s.openStream, Explain: s.explain, Patience: workPatience,
+		Admit: s.admitToConsole, ReadBody: readForm, Explain: s.explain, Patience: workPatience,
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if console.Serves(r.URL.EscapedPath()) {
@@ -25,12 +25,12 @@ func (s *server) withConsole(next http.Handler) http.Handler {
 	})
 }
 
-func (s *server) admitToConsole(ctx context.Context, secret string) (context.Context, *service.Caller, error) {
+func (s *server) admitToConsole(ctx context.Context, secret string) (*service.Caller, error) {
 	g, err := s.holderOf(ctx, secret)
 	if err == nil {
 		err = s.limits.takeRequest(g.token)
 	}
-	return context.WithValue(ctx, guestKey{}, g), g.caller, err
+	return g.caller, err
 }
 
 // readForm takes any bytes, since a form may hold files.

@@ -21,19 +21,17 @@ const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; 
 
 // Host is what the console shares with the API, so that both have the same tokens, limits and errors.
 type Host struct {
-	// Admit finds the holder of a secret, and counts the request against its rate. OpenStream needs the context.
-	Admit func(ctx context.Context, secret string) (context.Context, *service.Caller, error)
+	// Admit finds the holder of a secret, and counts the request against its rate.
+	Admit func(ctx context.Context, secret string) (*service.Caller, error)
 	// ReadBody takes in a request's whole body, within the limits.
 	ReadBody func(http.ResponseWriter, *http.Request) error
-	// OpenStream takes a place for a request that stays open. Its context ends on shutdown, or when the token is revoked.
-	OpenStream func(request context.Context) (stream context.Context, release func(), err error)
 	// Explain gives an error's status and what a client may read of it, and logs the rest.
 	Explain func(context.Context, error) (status int, text string)
-	// Patience bounds the work for a page that is no stream.
+	// Patience bounds the work for a page.
 	Patience time.Duration
 }
 
-// registrars add the pages, each with page or stream.
+// registrars add the pages.
 var registrars = []func(*console){
 	(*console).addSignIn,
 	(*console).addInbox,
@@ -79,33 +77,24 @@ func New(host Host) http.Handler {
 
 // page adds a route for those who have signed in. A form has been parsed, and an error becomes a page.
 func (c *console) page(pattern string, handle func(*visit) error) {
-	c.stream(pattern, func(v *visit) error {
-		ctx, cancel := context.WithTimeout(v.ctx, c.Patience)
-		defer cancel()
-		limited := *v
-		limited.ctx = ctx
-		return handle(&limited)
-	})
-}
-
-// stream is page with no limit of time. Its handler holds a place from OpenStream, and returns no error once it has written.
-func (c *console) stream(pattern string, handle func(*visit) error) {
 	c.mux.Handle(pattern, c.public(func(v *visit) error {
 		cookie, err := v.r.Cookie(cookieName(v.r))
 		if err != nil {
 			return v.askToSignIn()
 		}
-		ctx, caller, err := c.Admit(v.ctx, cookie.Value)
+		v.caller, err = c.Admit(v.ctx, cookie.Value)
 		if service.KindOf(err) == service.Unauthorized {
 			return v.askToSignIn()
 		}
 		if err != nil {
 			return err
 		}
-		v.ctx, v.caller = ctx, caller
 		if err := v.parseForm(); err != nil {
 			return err
 		}
+		ctx, cancel := context.WithTimeout(v.ctx, c.Patience)
+		defer cancel()
+		v.ctx = ctx
 		return handle(v)
 	}))
 }

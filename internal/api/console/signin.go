@@ -30,7 +30,7 @@ func signIn(v *visit) error {
 		return refusal{http.StatusBadRequest, "The form could not be read, or is too long to hold a token."}
 	}
 	secret, next := strings.TrimSpace(v.r.PostForm.Get("token")), ownAddress(v.r.PostForm.Get("next"))
-	_, _, err := v.Admit(v.ctx, secret)
+	_, err := v.Admit(v.ctx, secret)
 	if service.KindOf(err) == service.Unauthorized {
 		return v.showWith(http.StatusForbidden, "signin", signInPage{next, "This token is unknown, or has been revoked."})
 	}
