@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/orchard/orchard/internal/api/console/form"
+	"github.com/orchard/orchard/internal/api/unseen"
 	"github.com/orchard/orchard/internal/core/policy"
 )
 
@@ -53,7 +53,7 @@ func agentURL(name string) string { return Root + "agents/" + url.PathEscape(nam
 
 // visible gives text as HTML, with a mark in place of each character that could hide or reorder what a person reads.
 func visible(text string) template.HTML {
-	marked := form.ReplaceHidden(template.HTMLEscapeString(strings.ReplaceAll(text, "\x00", nulMark)), func(r rune) string {
+	marked := unseen.Replace(template.HTMLEscapeString(strings.ReplaceAll(text, "\x00", nulMark)), func(r rune) string {
 		return fmt.Sprintf(`<span class="unseen">U+%04X</span>`, r)
 	})
 	return template.HTML(marked) //nolint:gosec // The text was escaped above.

@@ -9,11 +9,11 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/orchard/orchard/internal/api/unseen"
 	"github.com/orchard/orchard/internal/core/effect"
 )
 
@@ -149,9 +149,9 @@ func (f form) params(run, complaint string) *mcp.ElicitParams {
 			schema.Required = append(schema.Required, key)
 		}
 	}
-	message := fmt.Sprintf("Run %s asks:\n\n%s", run, visible(f.request.Summary))
+	message := fmt.Sprintf("Run %s asks:\n\n%s", run, unseen.Escape(f.request.Summary))
 	if !f.isQuestion() {
-		message = fmt.Sprintf("Run %s asks for your approval:\n\n%s", run, visible(f.request.Summary))
+		message = fmt.Sprintf("Run %s asks for your approval:\n\n%s", run, unseen.Escape(f.request.Summary))
 		// The field is required and has no default, since a client may accept by itself a form that needs nothing.
 		add(approveField, &jsonschema.Schema{Type: "boolean", Title: "Approve"}, true)
 		add(reasonField, &jsonschema.Schema{Type: "string", Title: "Reason", Description: "If you do not approve, the agent is told this."}, false)
@@ -165,7 +165,7 @@ func (f form) params(run, complaint string) *mcp.ElicitParams {
 		add(f.key(part), &property, part.required)
 	}
 	if complaint != "" {
-		message = "That was not accepted: " + visible(complaint) + "\n\n" + message
+		message = "That was not accepted: " + unseen.Escape(complaint) + "\n\n" + message
 	}
 	return &mcp.ElicitParams{Mode: "form", Message: message, RequestedSchema: schema}
 }
@@ -226,17 +226,4 @@ func (f form) values(content filled) (map[string]json.RawMessage, error) {
 
 func denial(request effect.Approval, reason string) effect.Letter {
 	return effect.Letter{Kind: effect.ApprovalLetter, ID: request.ID, Approve: new(false), Reason: reason}
-}
-
-// visible spells out the characters by which a model's text could hide or reorder what a person reads.
-func visible(text string) string {
-	var shown strings.Builder
-	for _, r := range text {
-		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
-			fmt.Fprintf(&shown, `\u%04x`, r)
-			continue
-		}
-		shown.WriteRune(r)
-	}
-	return shown.String()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/time/rate"
 
+	"github.com/orchard/orchard/internal/api/unseen"
 	"github.com/orchard/orchard/internal/core/value"
 	"github.com/orchard/orchard/internal/runs/live"
 )
@@ -134,5 +135,5 @@ func describe(event live.Event) string {
 	if event.Text != "" {
 		line += ": " + value.Clip(event.Text, maxStepText)
 	}
-	return visible(strings.Join(strings.Fields(line), " "))
+	return unseen.Escape(strings.Join(strings.Fields(line), " "))
 }

@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
+
+	"github.com/orchard/orchard/internal/api/unseen"
 )
 
 // Control is the way in which a field is filled in.
@@ -201,7 +202,7 @@ func (f *Field) fillText(s schema) bool {
 		f.Text = strings.ReplaceAll(f.Text, "\r\n", "\n")
 	}
 	f.Control = Text
-	return !strings.Contains(f.Text, "\r") && ReplaceHidden(f.Text, escape) == f.Text
+	return !strings.Contains(f.Text, "\r") && unseen.Escape(f.Text) == f.Text
 }
 
 func (b *builder) fillList(f *Field, item schema) bool {
@@ -251,12 +252,5 @@ func withDollar(amount string) string {
 func readableJSON(value json.RawMessage) string {
 	var indented bytes.Buffer
 	_ = json.Indent(&indented, value, "", "  ") // It is part of a document that has been parsed.
-	return ReplaceHidden(indented.String(), escape)
-}
-
-func escape(r rune) (escaped string) {
-	for _, unit := range utf16.AppendRune(nil, r) {
-		escaped += fmt.Sprintf(`\u%04x`, unit)
-	}
-	return escaped
+	return unseen.Escape(indented.String())
 }

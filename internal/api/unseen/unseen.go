@@ -1,8 +1,11 @@
-package form
+// Package unseen shows the characters by which a text could hide or reorder what a person reads.
+package unseen
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 const (
@@ -12,9 +15,9 @@ const (
 	emojiStyle = '\ufe0f'
 )
 
-// ReplaceHidden replaces each character that a reader cannot see, or that reorders the others.
+// Replace replaces each character that a reader cannot see, or that reorders the others.
 // It leaves tabs and line endings, and the single joiners and selectors that emoji and some scripts need.
-func ReplaceHidden(text string, with func(rune) string) string {
+func Replace(text string, with func(rune) string) string {
 	var out strings.Builder
 	var before rune // the last character, if it was left as it is
 	for i, r := range text {
@@ -27,6 +30,16 @@ func ReplaceHidden(text string, with func(rune) string) string {
 		before = r
 	}
 	return out.String()
+}
+
+// Escape writes each such character as JSON would.
+func Escape(text string) string {
+	return Replace(text, func(r rune) (escaped string) {
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped += fmt.Sprintf(`\u%04x`, unit)
+		}
+		return escaped
+	})
 }
 
 func isHidden(r rune) bool {
