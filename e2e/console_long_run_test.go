@@ -102,8 +102,8 @@ func BenchmarkRunPage(b *testing.B) {
 			must(b, err)
 			return string(page)
 		}
-		read(browser.PostForm(server.url+"/console/sign-in", url.Values{"token": {token}}))
-		visit(func(path string) string { return read(browser.Get(server.url + "/console" + path)) })
+		read(browser.PostForm(server.url+"/console/sign-in", url.Values{"token": {token}}))          //nolint:bodyclose // read closes it.
+		visit(func(path string) string { return read(browser.Get(server.url + "/console" + path)) }) //nolint:bodyclose // read closes it.
 		server.signal(syscall.SIGTERM).wait()
 		return server.cmd.ProcessState.UserTime() + server.cmd.ProcessState.SystemTime()
 	}

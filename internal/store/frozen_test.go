@@ -138,6 +138,8 @@ func wantFrozenRows(t *testing.T, s *Store) {
 	}
 	deployed, err := s.Current(ctx, "Desk")
 	succeed(t, err)
+	program, err := s.Program(ctx, deployed.Program)
+	succeed(t, err)
 	page, _, err := s.Page(ctx, "page")
 	succeed(t, err)
 	token, err := s.TokenOf(ctx, "a secret")
@@ -145,7 +147,7 @@ func wantFrozenRows(t *testing.T, s *Store) {
 		t.Fatalf("the token is lost: %v", err)
 	}
 	for _, c := range [][2]string{
-		{read(s.Program(ctx, deployed.Program)), fmt.Sprint([]byte(`{"program": 1}`))},
+		{string(program), `{"program": 1}`},
 		{read(s.Servers(ctx)), "[{server a server}]"},
 		{read(s.HasRun(ctx, "holder")), "true"},
 		{read(s.Facts(ctx, frozenScope)), "[{colour green}]"},
