@@ -58,6 +58,7 @@ func handDelegation(ctx workflow.Context, steps int) error {
 type track struct {
 	*project
 	client client.Client
+	worker int // the process ID of the orch worker
 }
 
 func newTrack(b *testing.B) track {
@@ -84,7 +85,7 @@ func newTrack(b *testing.B) track {
 	baseline.RegisterActivity(handModel)
 	must(b, baseline.Start())
 	b.Cleanup(baseline.Stop)
-	return track{p, c}
+	return track{p, c, running.cmd.Process.Pid}
 }
 
 type stepCount struct {
@@ -142,7 +143,7 @@ func BenchmarkSpeedStep(b *testing.B) {
 func BenchmarkSpeedConcurrent(b *testing.B) {
 	t := newTrack(b)
 	for b.Loop() {
-		b.ReportMetric(1/t.stepsRatio(b, 3, 100, 20), "x-bare-throughput")
+		b.ReportMetric(1/t.stepsRatio(b, 5, 100, 20), "x-bare-throughput")
 	}
 }
 

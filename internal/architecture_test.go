@@ -18,7 +18,7 @@ const module = "github.com/orchard/orchard/"
 
 // layers go from the bottom up. A package may import its own group, and any in a lower layer.
 var layers = [][]string{
-	{"internal/lru", "internal/text", "internal/pdf"},
+	{"internal/lru", "internal/prepared", "internal/text", "internal/pdf"},
 	{"internal/core"},
 	{"compiler", "internal/secret", "internal/store", "internal/provider", "internal/document"},
 	{"internal/tool/resident", "internal/transcript"},

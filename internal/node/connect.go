@@ -139,7 +139,8 @@ func (c *Connection) dial(ctx context.Context, options client.Options) (err erro
 		}
 		options.HostPort, options.Namespace = c.lease.Address(), embedded.Namespace
 		options.ConnectionOptions.DialOptions = c.lease.DialOptions()
-		options.WorkerHeartbeatInterval = -1 // nobody watches these workers, and it slows their start and stop
+		options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{} // on loopback it only costs time
+		options.WorkerHeartbeatInterval = -1                                      // nobody watches these workers, and it slows their start and stop
 	} else {
 		options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, grpc.WithConnectParams(reconnection))
 		var cancel context.CancelFunc

@@ -16,6 +16,8 @@ import (
 	"github.com/gofrs/flock"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/orchard/orchard/internal/prepared"
 )
 
 const (
@@ -61,11 +63,7 @@ func openSQLite(ctx context.Context, home string) (*Store, error) {
 	if err := createPrivate(path); err != nil {
 		return nil, d.explain(err)
 	}
-	db, err := sql.Open("sqlite", sqliteURI(path))
-	if err != nil {
-		return nil, d.explain(err)
-	}
-	return start(ctx, db, d)
+	return start(ctx, sql.OpenDB(prepared.Connector(sqliteURI(path))), d)
 }
 
 // createPrivate makes the file for its owner alone. It never opens one that

@@ -48,11 +48,21 @@ func dynamicConfig() dc.StaticClient {
 
 		// Latency of a step and of a timer.
 		dc.TransferProcessorMaxPollRPS.Key():         1000,
-		dc.TimerProcessorMaxPollRPS.Key():            1000,
 		dc.VisibilityProcessorMaxPollRPS.Key():       1000,
 		dc.TimerProcessorMaxTimeShift.Key():          50 * time.Millisecond,
 		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
+
+		// Each step leaves timeouts that come due with nothing to do. At this rate they are read several at a time.
+		dc.TimerProcessorMaxPollRPS.Key(): 50,
+
+		// Events go from one service to the next as they are stored, without being decoded at each.
+		dc.SendRawHistoryBetweenInternalServices.Key(): true,
+
+		// The default is 512 goroutines for each, and all of them would wait for one connection.
+		dc.TransferProcessorSchedulerWorkerCount.Key():   128,
+		dc.TimerProcessorSchedulerWorkerCount.Key():      32,
+		dc.VisibilityProcessorSchedulerWorkerCount.Key(): 4,
 
 		// Finished tasks are deleted only at these checkpoints. A server often lives
 		// for less than the default 30 s, and each start would redo all earlier tasks.

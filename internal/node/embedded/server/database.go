@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -30,15 +31,17 @@ import (
 
 const retention = 90 * 24 * time.Hour
 
+// pragmas are those of the server's connection.
+var pragmas = map[string]string{
+	"journal_mode": "wal", "synchronous": "full", "fullfsync": "on", "busy_timeout": "10000",
+	"secure_delete": "on",     // so that an erased history leaves the file
+	"cache_size":    "-16384", // in KiB
+}
+
 func durableSQL(path string) *config.SQL {
-	return &config.SQL{
-		PluginName:   sqliteplugin.PluginName,
-		DatabaseName: uriPath(path),
-		ConnectAttributes: map[string]string{
-			"mode": "rw", "journal_mode": "wal", "synchronous": "full", "fullfsync": "on", "busy_timeout": "10000",
-			"secure_delete": "on", // so that an erased history leaves the file
-		},
-	}
+	attributes := maps.Clone(pragmas)
+	attributes["mode"] = "rw"
+	return &config.SQL{PluginName: sqliteplugin.PluginName, DatabaseName: uriPath(path), ConnectAttributes: attributes}
 }
 
 // uriPath escapes an absolute path for a file: URI, where ? # and % have meanings.

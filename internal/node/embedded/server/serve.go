@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -22,6 +23,9 @@ import (
 	"github.com/orchard/orchard/internal/node/home"
 )
 
+// gcPercent trades memory for time: the server keeps little, and makes much garbage.
+const gcPercent = 200
+
 // Serve is the body of the process that embedded.Attach starts for the data
 // folder dir. When it returns, the caller must print any error to standard error
 // and exit, with a failing status if there was one.
@@ -32,6 +36,8 @@ func Serve(ctx context.Context, dir string) error {
 	signal.Ignore(syscall.SIGPIPE) // standard error leads to a parent that may be gone
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	debug.SetGCPercent(gcPercent)
+	growStacksEarly()
 
 	folder := embedded.FolderIn(dir)
 	claim, err := folder.Claim(ctx)
@@ -46,6 +52,9 @@ func Serve(ctx context.Context, dir string) error {
 	}
 	if err := prepareDatabase(dir, folder.Database()); err != nil {
 		return err
+	}
+	if err := useOwnConnection(durableSQL(folder.Database())); err != nil {
+		return fmt.Errorf("open %s: %w", folder.Database(), err)
 	}
 	ports, err := choosePorts(folder.LastPort())
 	if err != nil {
