@@ -26,7 +26,7 @@ import (
 )
 
 // temporalOnPostgres starts a server with the namespace default, and gives its address.
-func temporalOnPostgres(t *testing.T, p *project, database *pgtest.Server) (address string, restart func()) {
+func temporalOnPostgres(t testing.TB, p *project, database *pgtest.Server) (address string, firstPID int, restart func()) {
 	program := os.Getenv("ORCH_TEST_TEMPORAL_BINARY")
 	if program == "" {
 		program = p.path("temporal-on-postgres")
@@ -51,7 +51,7 @@ func temporalOnPostgres(t *testing.T, p *project, database *pgtest.Server) (addr
 		_, err = probe.DescribeWorkflowExecution(ctx, "none", "")
 		return errors.As(err, new(*serviceerror.NotFound))
 	})
-	return address, func() {
+	return address, server.cmd.Process.Pid, func() {
 		server.kill()
 		server = p.launch(p.command(program, args...))
 	}
@@ -72,7 +72,7 @@ type cluster struct {
 
 func newCluster(t *testing.T) *cluster {
 	c := &cluster{database: pgtest.New(t)}
-	c.address, c.restartTemporal = temporalOnPostgres(t, newProject(t, nil), c.database)
+	c.address, _, c.restartTemporal = temporalOnPostgres(t, newProject(t, nil), c.database)
 	var err error
 	c.server, err = client.Dial(quietClient(c.address))
 	must(t, err)

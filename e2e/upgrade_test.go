@@ -25,7 +25,7 @@ func TestUpgradeFinishesRunsInFlight(t *testing.T) {
 			t.Parallel()
 			database := pgtest.New(t)
 			p, world := newDeskProject(t)
-			address, _ := temporalOnPostgres(t, p, database)
+			address, _, _ := temporalOnPostgres(t, p, database)
 			p = p.with("TEMPORAL_ADDRESS="+address, "ORCH_STORE="+database.NewDatabase(t))
 			upgrade(t, p.using(r.binary(t)), p, world, []string{"start", "Desk", "--wait"})
 		})

@@ -36,6 +36,7 @@ type Server struct {
 
 	t         testing.TB
 	bin, dir  string
+	fsync     string              // on or off
 	account   *syscall.Credential // PostgreSQL refuses to run as root
 	process   *os.Process
 	exited    chan struct{}
@@ -43,9 +44,24 @@ type Server struct {
 }
 
 // New starts a server. Where PostgreSQL is missing the test skips or, in CI, fails.
+// It does not flush its disk: tests end processes, never the machine, so nothing is lost.
 func New(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{t: t, bin: programs(t)}
+	return start(t, "off")
+}
+
+// NewDurable is New for a benchmark, which must pay for each flush as a real server does.
+func NewDurable(t testing.TB) *Server {
+	t.Helper()
+	return start(t, "on")
+}
+
+// PID is that of the parent of all the server's processes.
+func (s *Server) PID() int { return s.process.Pid }
+
+func start(t testing.TB, fsync string) *Server {
+	t.Helper()
+	s := &Server{t: t, bin: programs(t), fsync: fsync}
 	var err error
 	s.dir, err = os.MkdirTemp("", "orch-pg-") // another user cannot enter t.TempDir
 	s.must(err)
@@ -117,8 +133,7 @@ func (s *Server) Start() {
 	log, err := os.Create(filepath.Join(s.dir, "log"))
 	s.must(err)
 	defer func() { _ = log.Close() }()
-	// Tests end processes, never the machine, so nothing is lost without fsync.
-	cmd := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "fsync=off", "-c", "max_connections=600")
+	cmd := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "fsync="+s.fsync, "-c", "max_connections=600")
 	cmd.Stderr = log
 	s.must(cmd.Start())
 	exited := make(chan struct{})
