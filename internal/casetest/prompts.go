@@ -1,8 +1,10 @@
 package casetest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -121,7 +123,7 @@ func (all prompts) check(c PromptCheck) (faults []string) {
 
 // find gives the first call and part that hold the text, or 0.
 func (all prompts) find(wanted string, first, last int, parts []string) (call int, part string) {
-	holds := func(p passage) bool { return strings.Contains(p.text, wanted) }
+	holds := func(p passage) bool { return says(p.text, wanted) }
 	for call := first; call <= last; call++ {
 		for _, part := range parts {
 			if slices.ContainsFunc(passagesOf(all[call-1].Model, part), holds) {
@@ -130,6 +132,23 @@ func (all prompts) find(wanted string, first, last int, parts []string) (call in
 		}
 	}
 	return 0, ""
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"`)
+
+// says reports whether a passage has the wanted text, as it is or within a JSON string. Arguments, results and
+// schemas are JSON, in which a model reads a quote, a backslash or a line break through its escape.
+func says(passage, wanted string) bool {
+	if strings.Contains(passage, wanted) {
+		return true
+	}
+	if !strings.Contains(passage, `\`) {
+		return false
+	}
+	return slices.ContainsFunc(jsonString.FindAllString(passage, -1), func(quoted string) bool {
+		var unquoted string
+		return json.Unmarshal([]byte(quoted), &unquoted) == nil && says(unquoted, wanted)
+	})
 }
 
 func (all prompts) name(call int) string {

@@ -70,6 +70,29 @@ func TestPromptsAreChecked(t *testing.T) {
 	}
 }
 
+func TestPromptChecksReadThroughTheEscapesOfJSON(t *testing.T) {
+	const source = `agent Desk {
+    model { provider: mock, name: "none" }
+    @description("Keep a note.")
+    tool note(text: str) -> list<str> { return ["one\ntwo"] }
+    on message(text: str) -> str { return delegate text }
+}`
+	const noted = `- message: 'Look in C:\new'
+  model: [{tool_calls: [{name: note, args: {text: 'say "hi" in C:\old, {"a": "b\"c"}'}}]}, {text: Done.}]
+  expect: `
+	for text, isThere := range map[string]bool{
+		`'say "hi"'`: true, `'C:\old'`: true, `"one\ntwo"`: true, `'b"c'`: true, `'say \"hi\"'`: true,
+		`'say "ho"'`: false, `"C:\new"`: false,
+	} {
+		for key, wantPass := range map[string]bool{"contains": isThere, "lacks": !isThere} {
+			encoded, tools, c := prepare(t, source, noted+"{prompts: [{"+key+": "+text+"}]}")
+			if faults := Run(t.Context(), encoded, tools, c); (len(faults) == 0) != wantPass {
+				t.Errorf("%s: %s gives %q, want it to pass: %v", key, text, faults, wantPass)
+			}
+		}
+	}
+}
+
 func TestSavedPromptsTellWhatChanged(t *testing.T) {
 	var file []byte
 	try := func(source, cases string, accept bool) string {
