@@ -1,6 +1,8 @@
 package console
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +43,18 @@ func TestAFormLeadsOnlyIntoTheConsole(t *testing.T) {
 	} {
 		if got := ownAddress(given); got != want {
 			t.Errorf("%q leads to %q, want %q", given, got, want)
+		}
+	}
+}
+
+func TestARunsAddressLeadsToItsID(t *testing.T) {
+	for _, id := range []string{"mail", ".", "..", "...", "../..", "a/b?c#d %2F", "@acme:.."} {
+		var got string
+		mux := http.NewServeMux()
+		mux.HandleFunc(Root+"runs/{id}/stop", func(_ http.ResponseWriter, r *http.Request) { got = (&visit{r: r}).runID() })
+		mux.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, runURL(id)+"/stop", nil))
+		if got != id {
+			t.Errorf("%s leads to the run %q, want %q", runURL(id), got, id)
 		}
 	}
 }

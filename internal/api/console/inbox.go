@@ -56,7 +56,7 @@ func newInboxPage(all []*request, number int) inboxPage {
 }
 
 func answerRequest(v *visit) error {
-	run, err := v.caller.Asking(v.ctx, v.r.PathValue("id"))
+	run, err := v.caller.Asking(v.ctx, v.runID())
 	if err != nil {
 		return err
 	}

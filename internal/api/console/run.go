@@ -89,7 +89,7 @@ func (p *runPage) StoppedBy() string {
 }
 
 func (v *visit) runPage(patience time.Duration) (*runPage, error) {
-	view, err := v.caller.View(v.ctx, v.r.PathValue("id"), patience)
+	view, err := v.caller.View(v.ctx, v.runID(), patience)
 	if err != nil {
 		return nil, err
 	}
@@ -136,23 +136,23 @@ func showCall(v *visit) error {
 	if err != nil {
 		return refusal{http.StatusNotFound, "A step is named by its number."}
 	}
-	call, err := v.caller.Call(v.ctx, v.r.PathValue("id"), step)
+	call, err := v.caller.Call(v.ctx, v.runID(), step)
 	if err != nil {
 		return err
 	}
-	return v.show("run-detail", runDetail{Run: v.r.PathValue("id"), Call: &shownCall{call}})
+	return v.show("run-detail", runDetail{Run: v.runID(), Call: &shownCall{call}})
 }
 
 func showChanges(v *visit) error {
-	changes, err := v.caller.Changes(v.ctx, v.r.PathValue("id"))
+	changes, err := v.caller.Changes(v.ctx, v.runID())
 	if err != nil {
 		return err
 	}
-	return v.show("run-detail", runDetail{Run: v.r.PathValue("id"), Changes: listChanges(changes)})
+	return v.show("run-detail", runDetail{Run: v.runID(), Changes: listChanges(changes)})
 }
 
 func sendPreviews(v *visit) error {
-	partials, err := v.caller.Previews(v.ctx, v.r.PathValue("id"))
+	partials, err := v.caller.Previews(v.ctx, v.runID())
 	if err != nil {
 		return err
 	}
@@ -181,12 +181,12 @@ func stopRun(v *visit) error {
 }
 
 func retryRun(v *visit) error {
-	_, err := v.caller.Retry(v.ctx, v.r.PathValue("id"), service.RetryOrder{})
+	_, err := v.caller.Retry(v.ctx, v.runID(), service.RetryOrder{})
 	return v.backToRun("retried", err)
 }
 
 func (v *visit) sendToRun(letter effect.Letter) error {
-	delivery, err := v.caller.Send(v.ctx, v.r.PathValue("id"), service.Draft{Letter: letter})
+	delivery, err := v.caller.Send(v.ctx, v.runID(), service.Draft{Letter: letter})
 	if err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func (v *visit) sendToRun(letter effect.Letter) error {
 // backToRun ends a form's request with a notice, or with why it was refused and the text that it had.
 func (v *visit) backToRun(notice string, refused error) error {
 	if refused == nil {
-		return v.redirect(runURL(v.r.PathValue("id")) + "?done=" + notice)
+		return v.redirect(runURL(v.runID()) + "?done=" + notice)
 	}
 	p, err := v.runPage(openingPatience)
 	if err != nil {

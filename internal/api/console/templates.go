@@ -47,7 +47,27 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
 }
 
-func runURL(id string) string { return Root + "runs/" + url.PathEscape(id) }
+// dotGuard follows the IDs "." and ".." in an address, since a browser takes those for folders even when they are escaped.
+// It is a control character, which no ID has.
+const dotGuard = "\t"
+
+func isDots(id string) bool { return id == "." || id == ".." }
+
+func runURL(id string) string {
+	if isDots(id) {
+		id += dotGuard
+	}
+	return Root + "runs/" + url.PathEscape(id)
+}
+
+// runID gives the ID in an address that runURL made.
+func (v *visit) runID() string {
+	given := v.r.PathValue("id")
+	if id := strings.TrimSuffix(given, dotGuard); isDots(id) {
+		return id
+	}
+	return given
+}
 
 func agentURL(name string) string { return Root + "agents/" + url.PathEscape(name) }
 
