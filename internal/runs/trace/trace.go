@@ -198,6 +198,11 @@ func (b *builder) record(now int64, records []effect.Record) {
 			wait.end(r, now-b.origin)
 			continue
 		}
+		// The driver's warning about a call shares its step, and is the call's text until it has a result.
+		if call := b.nodes[r.Step]; call != nil && r.Kind == "warning" {
+			call.Text = r.Text
+			continue
+		}
 		n := &Node{
 			Step: r.Step, Parent: r.Parent, Kind: r.Kind, Name: cmp.Or(r.Name, r.Kind), At: r.At, Args: r.Args,
 			StartMS: max(now-b.origin-r.MS, 0), MS: r.MS, Outcome: cmp.Or(r.Outcome, "ok"), Text: r.Text,
