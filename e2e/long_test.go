@@ -5,7 +5,6 @@ package e2e
 import (
 	"database/sql"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -17,7 +16,6 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 	_ "modernc.org/sqlite"
 
 	"github.com/orchard/orchard/internal/node/embedded"
@@ -61,7 +59,9 @@ func (p *project) workerAndClient(flags ...string) (*process, client.Client) {
 	lease, err := embedded.Attach(p.t.Context(), p.home)
 	must(p.t, err)
 	p.t.Cleanup(func() { _ = lease.Close() })
-	c, err := client.Dial(client.Options{HostPort: lease.Address(), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	options := quietClient(lease.Address())
+	options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{} // A baseline's worker connects as ours do.
+	c, err := client.Dial(options)
 	must(p.t, err)
 	p.t.Cleanup(c.Close)
 	return worker, c
