@@ -44,9 +44,6 @@ func forEachReleaseSince2(t *testing.T, test func(*testing.T, *pastRelease)) {
 }
 
 func forReleases(t *testing.T, chosen []*pastRelease, test func(*testing.T, *pastRelease)) {
-	if len(chosen) == 0 {
-		t.Skip("no such release is frozen")
-	}
 	for _, r := range chosen {
 		t.Run("release "+r.Name, func(t *testing.T) {
 			t.Parallel()

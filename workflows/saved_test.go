@@ -108,9 +108,8 @@ func TestSavedSnapshotsRestoreAndHoldEveryRoutine(t *testing.T) {
 	if len(routines) == 0 {
 		t.Fatal("the machine's list of routines has moved")
 	}
-	unreleased := map[string]bool{`"ask"`: true, `"receive"`: true, `"workspace"`: true, `"reduce"`: true, `"zone"`: true}
 	for _, routine := range routines {
-		if !strings.Contains(all.String(), `{"name":`+routine[1]+`,"state":`) && !unreleased[routine[1]] {
+		if !strings.Contains(all.String(), `{"name":`+routine[1]+`,"state":`) {
 			t.Errorf("no saved snapshot holds the routine %s: add a run to %s", routine[1], saved)
 		}
 	}

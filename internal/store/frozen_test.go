@@ -116,7 +116,7 @@ func TestFrozenStoresOpenWhole(t *testing.T) {
 	dumps, err := filepath.Glob(filepath.Join(frozenDir, "schema-*.sql"))
 	succeed(t, err)
 	if len(dumps) == 0 {
-		t.Skip("no store is frozen")
+		t.Fatal("no store is frozen")
 	}
 	for _, dump := range dumps {
 		t.Run(filepath.Base(dump), func(t *testing.T) {

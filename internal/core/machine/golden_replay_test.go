@@ -120,24 +120,30 @@ func settingsOf(p *ir.Program) (agents []ir.Agent) {
 	return agents
 }
 
-// TestGoldenRunsCoverTheMachine wants every opcode in a tape's code, and every routine in a tape's snapshot.
-// What no release has yet is listed here until the next one is frozen.
+// TestGoldenRunsCoverTheMachine wants every opcode in a tape's code, every routine in a tape's snapshot, and every method in a tape's source.
 func TestGoldenRunsCoverTheMachine(t *testing.T) {
-	unreleased := []string{"ask", "receive", "workspace", "finally", "resume", "reduce", "zone"}
-	var code, snapshots bytes.Buffer
+	var code, snapshots, sources bytes.Buffer
 	for _, tp := range allTapes(t) {
 		code.Write(tp.Pinned.IR)
+		sources.WriteString(tp.Files[tp.Main])
 		for _, pause := range tp.Pauses {
 			snapshots.Write(pause.Snapshot)
 		}
 	}
 	for op := range ir.OpCount {
-		if name := op.String(); !regexp.MustCompile(`"`+name+` -?\d+ -?\d+ \d+:`).Match(code.Bytes()) && !slices.Contains(unreleased, name) {
+		if name := op.String(); !regexp.MustCompile(`"` + name + ` -?\d+ -?\d+ \d+:`).Match(code.Bytes()) {
 			t.Errorf("no golden program has the instruction %s", name)
 		}
 	}
+	for _, methods := range ir.Methods {
+		for name := range methods {
+			if !bytes.Contains(sources.Bytes(), []byte("."+name+"(")) {
+				t.Errorf("no golden program calls the method %s", name)
+			}
+		}
+	}
 	for _, name := range machine.RoutineNames() {
-		if !bytes.Contains(snapshots.Bytes(), []byte(`{"name":"`+name+`","state":`)) && !slices.Contains(unreleased, name) {
+		if !bytes.Contains(snapshots.Bytes(), []byte(`{"name":"`+name+`","state":`)) {
 			t.Errorf("no golden snapshot holds the routine %s", name)
 		}
 	}

@@ -23,6 +23,7 @@ type Release struct {
 // All are the releases with which this build must stay compatible. A new release is one more row.
 var All = []Release{
 	{Name: "1", Commit: "3bbbc6fb0e101656eda0207b0bece9b24fa5e0a0"},
+	{Name: "2", Commit: "43bb6b40ca17191acd140b3180808e2529e08710"},
 }
 
 // Need skips the test, or in CI fails it, unless git history has the release.
