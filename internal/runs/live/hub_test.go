@@ -20,6 +20,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/orchard/orchard/internal/core/contract"
 	"github.com/orchard/orchard/internal/core/effect"
@@ -95,7 +96,7 @@ func (p *longPoll) Next() (*historypb.HistoryEvent, error) {
 		}
 	}
 	p.read++
-	return p.all()[p.read-1], nil
+	return proto.CloneOf(p.all()[p.read-1]), nil // As from a server, each reader gets a copy that it may change.
 }
 
 // count follows a run until ctx ends.
