@@ -90,7 +90,7 @@ func (c *Caller) showError(err error) error {
 	if c.Tenant == "" || KindOf(err) == Internal {
 		return err
 	}
-	prefix := "@" + string(c.Tenant) + ":"
+	prefix := c.Tenant.Prefix()
 	shorten := strings.NewReplacer("run "+prefix, "run ", `session "`+prefix, `session "`)
 	return reworded{err, shorten.Replace(err.Error())}
 }
